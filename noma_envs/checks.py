@@ -1,0 +1,72 @@
+"""Validation of what users pass in. Every error names the value at fault."""
+
+import difflib
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    number(name, value, low, high)
+    return int(value)
+
+
+def number(name: str, value: Any, low: float, high: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not (low <= float(value) <= high and math.isfinite(value)):
+        limits = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be {limits}, not {value}")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: Collection[Any]) -> None:
+    if not isinstance(value, str | None) or value not in options:
+        raise ValueError(f"unknown {name} {value!r}. {_suggest(str(value), options)}")
+
+
+def keywords(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    for key in given:
+        if key not in known:
+            raise TypeError(f"{owner} has no keyword {key!r}. {_suggest(key, known)}")
+
+
+def _suggest(word: str, options: Collection[Any]) -> str:
+    names = [str(option) for option in options]
+    close = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}"
+
+
+def array(name: str, value: Any, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """A fresh C-ordered copy of `value` as `dtype`. Integers pass for floats, and never the reverse."""
+    try:
+        found = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must have shape {shape}, but its rows differ in length") from error
+    whole = dtype is np.int64
+    if found.dtype.kind not in ("iu" if whole else "fiu"):
+        kind = type(value).__name__ if found.dtype == object else found.dtype
+        raise TypeError(f"{name} must hold {'integers' if whole else 'real numbers'}, not {kind}")
+    if found.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {found.shape}")
+    return found.astype(dtype, order="C")
+
+
+def non_negative(name: str, value: Any, shape: tuple[int, ...], high: float) -> np.ndarray:
+    """A float32 copy of `value`, whose entries must lie from 0 to `high`."""
+    values = array(name, value, shape, np.float32)
+    if values.size and not (values.min() >= 0 and values.max() <= high):
+        wrong = values[~((values >= 0) & (values <= high))][0]
+        raise ValueError(f"{name} must be from 0 to {high:g}, but one is {'NaN' if np.isnan(wrong) else wrong}")
+    return values

@@ -1,0 +1,100 @@
+"""A cell's user pairs, in lexicographic order, and the coverage rule."""
+
+from typing import Any
+
+import numpy as np
+
+from noma_envs import checks
+from noma_envs.jit import formula, kernel
+
+
+class Pairs:
+    """Index tables for a network.
+
+    Attributes:
+        first_user: `[M + 1]`, where each cell's users begin.
+        counts: `[M]`, each cell's number of pairs.
+        users: `[M, most pairs, 2]`, each pair's users in the network's numbering. Padding repeats a cell's pairs.
+        home: `[K]`, each user's cell.
+    """
+
+    def __init__(self, cell_users: tuple[int, ...], subchannels: int, coverage: bool) -> None:
+        sizes = np.array(cell_users, np.int64)
+        self.shape = (len(sizes), subchannels)
+        self.coverage = coverage
+        self.sizes = sizes
+        self.first_user = np.concatenate([[0], np.cumsum(sizes)])
+        self.counts = sizes * (sizes - 1) // 2
+        self.home = np.repeat(np.arange(len(sizes)), sizes)
+        tables = {size: np.resize(np.transpose(np.triu_indices(size, 1)), (self.counts.max(), 2)) for size in cell_users}
+        self.users = np.stack([tables[size] for size in cell_users]) + self.first_user[:-1, None, None]
+
+    def checked(self, pairs: Any, batch: int | None = None) -> np.ndarray:
+        """An int64 copy of pair indices `[B, M, N]`."""
+        lead = (np.shape(pairs)[:1] or (1,)) if batch is None else (batch,)
+        values = checks.array("pairs", pairs, (*lead, *self.shape), np.int64)
+        check_range("pair index", values, self.counts)
+        return values
+
+    def repair(self, pairs: np.ndarray) -> np.ndarray:
+        """Apply the coverage rule to checked `pairs`, in place. Returns which links changed."""
+        changed = np.zeros(pairs.shape, bool)
+        if self.coverage:
+            _repair(pairs, self.users, self.first_user, changed)
+        return changed
+
+
+def check_range(name: str, values: np.ndarray, limits: np.ndarray) -> None:
+    """Require `0 <= values[b, m, n] < limits[m]`."""
+    at = _first_out_of_range(values, limits)
+    if at >= 0:
+        b, m, n = np.unravel_index(at, values.shape)
+        raise ValueError(
+            f"{name} {values[b, m, n]} is out of range: cell {m}, subchannel {n} takes 0 to {limits[m] - 1}"
+        )
+
+
+@formula
+def pair_index(low: Any, high: Any, size: Any) -> Any:
+    """The index of the pair (low, high), with low < high numbered within a cell of `size` users."""
+    return low * (2 * size - low - 3) // 2 + high - 1
+
+
+@kernel
+def _first_out_of_range(values: np.ndarray, limits: np.ndarray) -> int:
+    batch, cells, subchannels = values.shape
+    for b in range(batch):
+        for m in range(cells):
+            for n in range(subchannels):
+                if not 0 <= values[b, m, n] < limits[m]:
+                    return (b * cells + m) * subchannels + n
+    return -1
+
+
+@kernel
+def _repair(pairs: np.ndarray, users: np.ndarray, first_user: np.ndarray, changed: np.ndarray) -> None:
+    """Walk each cell's subchannels, and replace a pair only when the rest could no longer serve everyone left.
+
+    The replacement has enough unserved users, shares most users with the chosen pair, and has the lowest index.
+    """
+    batch, cells, subchannels = pairs.shape
+    waiting = np.empty(first_user[cells], np.int64)
+    for b in range(batch):
+        for k in range(len(waiting)):
+            waiting[k] = 1
+        for m in range(cells):
+            size = left = first_user[m + 1] - first_user[m]
+            for n in range(subchannels):
+                needed = min(2, left - 2 * (subchannels - 1 - n))
+                one, two = users[m, pairs[b, m, n], 0], users[m, pairs[b, m, n], 1]
+                if waiting[one] + waiting[two] < needed:
+                    most_shared = -1
+                    for pair in range(size * (size - 1) // 2):
+                        x, y = users[m, pair, 0], users[m, pair, 1]
+                        shared = (x == one) + (x == two) + (y == one) + (y == two)
+                        if waiting[x] + waiting[y] >= needed and shared > most_shared:
+                            most_shared, pairs[b, m, n] = shared, pair
+                    changed[b, m, n] = True
+                    one, two = users[m, pairs[b, m, n], 0], users[m, pairs[b, m, n], 1]
+                left -= waiting[one] + waiting[two]
+                waiting[one] = waiting[two] = 0

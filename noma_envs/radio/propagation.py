@@ -1,0 +1,50 @@
+"""What stays fixed for an episode: user positions, path loss and shadowing."""
+
+import numpy as np
+
+from noma_envs.jit import formula, kernel
+from noma_envs.radio.geometry import ring_offset
+from noma_envs.radio.streams import bit_buffer, complex_normal, fill, uniform
+
+PEAK_SIGMAS = 5.8  # the largest standard normal that `complex_normal` can give
+
+
+@formula
+def path_loss_db(distance_m: float, exponent: float, loss_1m_db: float) -> float:
+    return loss_1m_db + 10 * exponent * np.log10(distance_m)
+
+
+@kernel
+def drop_users(
+    streams: np.ndarray,
+    mask: np.ndarray,
+    sites_m: np.ndarray,
+    home: np.ndarray,
+    constants: tuple[float, float, float, float, float],
+    positions_m: np.ndarray,
+    mean_gains: np.ndarray,
+) -> None:
+    """Place user k around site `home[k]`, and fill `mean_gains[B, S, N, K]` with 10^(-(path loss + shadowing) / 10).
+
+    That is Eq. 31 of Sun et al. without the fading. No site counts as nearer than the minimum distance.
+    """
+    inner_m, outer_m, exponent, loss_1m_db, shadowing_db = constants
+    batch, sites, bands, users = mean_gains.shape
+    bits = bit_buffer(2 * users)
+    for b in range(batch):
+        if not mask[b]:
+            continue
+        fill(streams, b, bits)
+        for k in range(users):
+            x, y = ring_offset(uniform(bits[2 * k]), uniform(bits[2 * k + 1]), inner_m, outer_m)
+            positions_m[b, k, 0] = sites_m[home[k], 0] + x
+            positions_m[b, k, 1] = sites_m[home[k], 1] + y
+        for s in range(sites):
+            fill(streams, b, bits)
+            for k in range(users):
+                x, y = positions_m[b, k, 0] - sites_m[s, 0], positions_m[b, k, 1] - sites_m[s, 1]
+                loss_db = path_loss_db(max(np.sqrt(x * x + y * y), inner_m), exponent, loss_1m_db)
+                loss_db += shadowing_db * np.sqrt(2.0) * complex_normal(bits[2 * k], bits[2 * k + 1])[0]
+                gain = np.exp(-loss_db * (np.log(10.0) / 10))
+                for n in range(bands):
+                    mean_gains[b, s, n, k] = gain

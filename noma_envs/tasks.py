@@ -1,0 +1,17 @@
+"""The registered tasks: each id with its config."""
+
+from typing import Any
+
+from noma_envs import checks
+from noma_envs.config import TaskConfig
+from noma_envs.multicell.config import MultiCellConfig
+
+TASKS: dict[str, TaskConfig] = {
+    "NOMA-MultiCell-v0": MultiCellConfig(),
+}
+
+
+def make_config(task: str, **keywords: Any) -> Any:
+    """The config that `gymnasium.make(task, **keywords)` would use."""
+    checks.choice("task", task, TASKS)
+    return TASKS[task].replace(**keywords)

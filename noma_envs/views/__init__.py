@@ -1,0 +1,1 @@
+"""The Gymnasium, vector and PettingZoo faces of a simulator. They hold no physics."""
