@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 Allocator = Callable[..., Any]
 
 ENTRY_POINTS = "noma_envs.allocators"
-ROUNDS = 8
 BUDGET_SLACK = 1e-4  # relative; float32 sums over a cell's links
 
 
@@ -32,17 +31,19 @@ def dinkelbach(gains: Any, pairs: Any, config: MultiCellConfig, weights: Any = N
     """A local optimum of the objective for the given pairs, with users weighted by `weights[B, K]` if given."""
     gains = config.checked_gains(gains)
     pairs = config.pairs.checked(pairs, len(gains))
-    power_w = np.full(pairs.shape, start_w(config), np.float32)
+    start_w, rounds = dinkelbach_schedule(config)
+    power_w = np.full(pairs.shape, start_w, np.float32)
     weights = checked_weights(config, weights, len(gains))
-    slot.run(gains, pairs, config.pairs.users, config.constants, power_w, ROUNDS, weights)
+    slot.run(gains, pairs, config.pairs.users, config.constants, power_w, rounds, weights)
     return power_w
 
 
-def start_w(config: MultiCellConfig) -> float:
-    """Where `dinkelbach` starts every link: a cell at a tenth of its circuit power, or for sum rate at its budget."""
-    efficient_w = 0.1 * config.circuit_power_w * config.amplifier_efficiency
-    cell_w = config.max_power_w if config.objective == "sum_rate" else min(efficient_w, config.max_power_w)
-    return cell_w / config.subchannels
+def dinkelbach_schedule(config: MultiCellConfig) -> tuple[float, int]:
+    """Every link's starting watts, and the number of rounds. Both are part of a task's id.
+
+    Starting low lets the links that suffer most from interference stay off. Sum rate settles more slowly.
+    """
+    return 0.1 * config.typical_w, 16 if config.objective == "sum_rate" else 5
 
 
 def checked_weights(config: MultiCellConfig, weights: Any, batch: int) -> np.ndarray:

@@ -98,6 +98,12 @@ class MultiCellConfig(TaskConfig):
         return hexagonal_sites(self.cells, distance_m)
 
     @cached_property
+    def typical_w(self) -> float:
+        """A sensible power for a link: its share of a tenth of the circuit power or, for sum rate, of the budget."""
+        efficient_w = min(0.1 * self.circuit_power_w * self.amplifier_efficiency, self.max_power_w)
+        return (self.max_power_w if self.objective == "sum_rate" else efficient_w) / self.subchannels
+
+    @cached_property
     def pairs(self) -> Pairs:
         return Pairs(self.cell_users, self.subchannels, self.coverage)
 

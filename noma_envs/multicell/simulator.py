@@ -30,8 +30,9 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
         repaired = config.pairs.repair(pairs)
         allocator, rounds = config.allocator, 0
         if allocator is allocators.dinkelbach:  # its rounds run in the same kernel as the rates
-            power_w, rounds = np.empty(pairs.shape, np.float32), allocators.ROUNDS
-            power_w.fill(allocators.start_w(config))
+            start_w, rounds = allocators.dinkelbach_schedule(config)
+            power_w = np.empty(pairs.shape, np.float32)
+            power_w.fill(start_w)
         elif allocator is allocators.equal:
             power_w = allocator(gains, pairs, config)
         elif allocator is not None:

@@ -1,6 +1,5 @@
 """The PettingZoo parallel face: an agent for each link or user, all with the same team reward."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ class NomaParallelEnv(SingleFace, ParallelEnv):
         self.metadata["name"] = task
         self.possible_agents = [f"agent_{index}" for index in range(team.size)]
         self.agents = []
+        self._nobody = dict.fromkeys(self.possible_agents, False)
         self.observation_spaces = dict.fromkeys(self.possible_agents, team.observation_space())
         self.action_spaces = {agent: team.action_space() for agent in self.possible_agents}
         self.state_space = config.observation_space()
@@ -71,7 +71,7 @@ class NomaParallelEnv(SingleFace, ParallelEnv):
         self.agents = self.possible_agents.copy()
         return self._report()
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+    def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         simulator, agents = self.simulator, self.agents
         if not agents:
             raise NeedsReset("no episode is running: call reset() before step()")
@@ -80,19 +80,20 @@ class NomaParallelEnv(SingleFace, ParallelEnv):
         over = ended.item()
         if over:
             self.agents = []
-        shared = dict.fromkeys
-        return observations, shared(agents, rewards.item()), shared(agents, False), shared(agents, over), infos
+        truncations = dict.fromkeys(agents, True) if over else self._nobody.copy()
+        return observations, dict.fromkeys(self._nobody, rewards.item()), self._nobody.copy(), truncations, infos
 
-    def joint_action(self, actions: Mapping[str, Any]) -> Any:
+    def joint_action(self, actions: dict[str, Any]) -> Any:
         """The Gymnasium face's action that the agents' `actions` add up to."""
-        if not isinstance(actions, Mapping):
+        if not isinstance(actions, dict):
             raise TypeError(f"actions must be a dict with an entry for each agent, not {type(actions).__name__}")
-        if actions.keys() != self.action_spaces.keys():
-            odd = sorted(map(str, actions.keys() ^ self.action_spaces.keys()))
-            raise ValueError(f"actions must have one entry for each agent: {', '.join(odd)} missing or unknown")
-        stacked: Any = [actions[agent] for agent in self.possible_agents]
-        if isinstance(stacked[0], Mapping):
-            if not all(isinstance(one, Mapping) and one.keys() == stacked[0].keys() for one in stacked):
+        stacked: Any = list(actions.values())
+        if list(actions) != self.possible_agents:
+            if odd := sorted(map(str, actions.keys() ^ self._nobody.keys())):
+                raise ValueError(f"actions must have one entry for each agent: {', '.join(odd)} missing or unknown")
+            stacked = [actions[agent] for agent in self.possible_agents]
+        if isinstance(stacked[0], dict):
+            if not all(isinstance(one, dict) and one.keys() == stacked[0].keys() for one in stacked):
                 raise ValueError("every agent's action must be a dict with the same keys")
             stacked = {key: [one[key] for one in stacked] for key in stacked[0]}
         return self.simulator.config.team.join(stacked, ())

@@ -1,0 +1,33 @@
+"""What every agent is."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+
+class Agent(ABC):
+    """A policy for one task config. It sees observations only, and acts in the config's action space."""
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+
+    @abstractmethod
+    def act(self, observations: np.ndarray) -> Any:
+        """A batch of actions for checked observations `[B, size]`."""
+
+    def recall(self, observations: np.ndarray, state: Any, episode_start: Any) -> tuple[np.ndarray, Any]:
+        """What `act` gets, and the next recurrent state. An agent with a memory overrides this."""
+        return observations, state
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[Any, Any]:
+        """Stable-Baselines3's signature, for one observation or a batch. Our agents never explore at test time."""
+        single = np.ndim(observation) == 1
+        observations = self.config.checked_observations(np.asarray(observation)[None] if single else observation)
+        observations, state = self.recall(observations, state, episode_start)
+        action = self.act(observations)
+        if single:
+            action = {key: value[0] for key, value in action.items()} if isinstance(action, dict) else action[0]
+        return action, state

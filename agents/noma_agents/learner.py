@@ -1,0 +1,111 @@
+"""What every learner is: an agent with a network, settings, and a way to train for a number of slots."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+
+from noma_agents.agent import Agent
+from noma_agents.episodes import split_seed
+from noma_envs import checks
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A learner's hyper-parameters. Every value must have its default's type, and no number may be negative."""
+
+    slots: int = 256_000
+    """The training budget, in slots of the environment."""
+    rounds: int = 20
+    """Training stops this often to validate and to save a checkpoint."""
+
+    may_be_zero: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if isinstance(field.default, bool):
+                checks.flag(name, value)
+            elif isinstance(field.default, int):
+                checks.integer(name, value, 0 if name in self.may_be_zero else 1)
+            elif isinstance(field.default, float):
+                checks.number(name, value, 0)
+        if self.rounds > self.slots:
+            raise ValueError(f"slots ({self.slots}) must be at least rounds ({self.rounds})")
+
+    def replace(self, **changes: Any) -> Self:
+        checks.keywords(type(self).__name__, changes, [field.name for field in dataclasses.fields(self)])
+        return dataclasses.replace(self, **changes)
+
+
+class Learner(Agent):
+    """Subclasses build `self.network` in `build`, and train it in `learn`.
+
+    Each round starts from fresh seeds, so a checkpoint between rounds needs only the attributes that have a
+    `state_dict`: networks, optimisers and replay pools. They are found by themselves.
+    """
+
+    presets: ClassVar[dict[str, Any]] = {"default": Settings()}
+    tied_to: ClassVar[tuple[str, ...]] = ()  # the keywords that trained weights cannot be moved across
+
+    network: torch.nn.Module
+
+    def __init__(self, config: Any, settings: Any = None, seed: int = 0, device: str = "cpu") -> None:
+        super().__init__(config)
+        self.settings = self.presets["default"] if settings is None else settings
+        self.seed, self.device = checks.integer("seed", seed, 0), torch.device(device)
+        self.slots_done = 0
+        self.model_evaluations = 0  # rewards computed from the model, outside the environment's own slots
+        with torch.random.fork_rng(devices=[]):
+            self._reseed(0)
+            self.build()
+        self.network.eval()
+
+    @abstractmethod
+    def build(self) -> None:
+        """Make `self.network` on `self.device`, and whatever else training keeps between rounds."""
+
+    @abstractmethod
+    def learn(self, slots: int) -> dict[str, float]:
+        """Train on `slots` new slots, from environments seeded `self.env_seed` and up. Returns figures to log."""
+
+    @property
+    def progress(self) -> float:
+        return self.slots_done / self.settings.slots
+
+    def train_round(self, index: int) -> dict[str, float]:
+        target = self.settings.slots * (index + 1) // self.settings.rounds
+        with torch.random.fork_rng(devices=[]):
+            self._reseed(index + 1)
+            figures = self.learn(target - self.slots_done)
+        self.network.eval()
+        self.slots_done = target
+        return figures
+
+    def batches(self, slots: int, size: int) -> Iterator[int]:
+        """Split `slots` into near-equal counts of at most `size`, and keep `progress` up to date."""
+        parts = -(-slots // size)
+        for part in range(parts):
+            count = slots * (part + 1) // parts - slots * part // parts
+            yield count
+            self.slots_done += count
+
+    def tensor(self, array: Any) -> torch.Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def training_state(self) -> dict[str, Any]:
+        parts = {name: part.state_dict() for name, part in vars(self).items() if hasattr(part, "state_dict")}
+        return {"parts": parts, "slots_done": self.slots_done, "model_evaluations": self.model_evaluations}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in state["parts"].items():
+            getattr(self, name).load_state_dict(part)
+        self.slots_done, self.model_evaluations = state["slots_done"], state["model_evaluations"]
+
+    def _reseed(self, stage: int) -> None:
+        self.env_seed = split_seed("training", self.seed, stage)
+        self.rng = np.random.default_rng([self.env_seed, 1])
+        torch.default_generator.manual_seed(self.env_seed)

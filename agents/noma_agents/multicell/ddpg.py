@@ -1,0 +1,155 @@
+"""DQN-DDPG and DDPG-UL, the two-stage baselines of Sun et al. Reconstructions; see docs/agents.md."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from noma_agents.multicell.choice import choose
+from noma_agents.multicell.pooled import PooledLearner, PooledSettings
+from noma_agents.multicell.power import PowerScale
+from noma_agents.networks import StackedMLP, adam, descend, mlp
+from noma_envs.multicell import MultiCellConfig
+
+_POWER_RANGE = 4.0  # nepers either side of the typical power that the DDPG actor spans
+
+
+@dataclass(frozen=True, kw_only=True)
+class DdpgSettings(PooledSettings):
+    width: int = 128
+    dqn_width: int = 32
+    actor_rate_scale: float = 0.1
+    """The actor's learning rate over the critic's."""
+
+
+class Ddpg(nn.Module):
+    """A deterministic actor with outputs in [-1, 1], and a critic of the reward."""
+
+    def __init__(self, inputs: int, actions: int, width: int) -> None:
+        super().__init__()
+        self.actor = mlp([inputs, width, width, actions])
+        self.critic = mlp([inputs + actions, width, width, 1])
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.actor(states).tanh()
+
+    def critic_loss(self, states: Tensor, actions: Tensor, rewards: Tensor) -> Tensor:
+        return (self.critic(torch.cat([states, actions], 1))[:, 0] - rewards).square().mean()
+
+    def actor_loss(self, states: Tensor) -> Tensor:
+        """With a small pull on the outputs that keeps tanh from saturating."""
+        raw = self.actor(states)
+        return 1e-2 * raw.square().mean() - self.critic(torch.cat([states, raw.tanh()], 1)).mean()
+
+
+def with_pairs(config: MultiCellConfig, observations: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """A power network's input: the observation, then each link's paired users' gains from every site."""
+    users = config.pairs.users[np.arange(config.cells)[:, None], pairs]
+    by_user = observations.reshape(-1, *config.gain_shape).transpose(0, 2, 3, 1)
+    heard = by_user[np.arange(len(pairs))[:, None, None, None], np.arange(config.subchannels)[:, None], users]
+    return np.concatenate([observations, heard.reshape(len(pairs), -1)], axis=1)
+
+
+class TwoStage(PooledLearner):
+    """Has one DDPG stage, and one other."""
+
+    presets = {"default": DdpgSettings()}
+    settings: DdpgSettings
+
+    @property
+    def paired_size(self) -> int:
+        return self.config.observation_size + 2 * self.config.cells**2 * self.config.subchannels
+
+    def assemble(self, ddpg: Ddpg, ddpg_rate: float, other: nn.Module, other_rate: float) -> None:
+        self.ddpg, self.other, self.scale = ddpg, other, PowerScale(self.config)
+        self.network = nn.ModuleDict({"ddpg": ddpg, "other": other, "scale": self.scale}).to(self.device)
+        self.critic_optimiser = adam(ddpg.critic.parameters(), ddpg_rate)
+        self.actor_optimiser = adam(ddpg.actor.parameters(), ddpg_rate * self.settings.actor_rate_scale)
+        self.other_optimiser = adam(other.parameters(), other_rate)
+
+    def noisy_actions(self, states: np.ndarray) -> Tensor:
+        actions = self.ddpg(self.tensor(states))
+        noise = self.tensor(self.rng.standard_normal(actions.shape, np.float32))
+        return (actions + 0.5 * self.exploration**0.5 * noise).clamp(-1, 1)
+
+    def update_ddpg(self, states: np.ndarray, sample: dict[str, np.ndarray]) -> dict[str, float]:
+        inputs, actions, rewards = map(self.tensor, (states, sample["actions"], sample["rewards"]))
+        return {
+            "critic_loss": descend(self.critic_optimiser, self.ddpg.critic_loss(inputs, actions, rewards), self.rate_scale),
+            "actor_loss": descend(self.actor_optimiser, self.ddpg.actor_loss(inputs), self.rate_scale),
+        }
+
+
+class DqnDdpg(TwoStage):
+    """A DQN on each link's own view chooses its pair, and a central DDPG actor the powers."""
+
+    def build(self) -> None:
+        settings, team = self.settings, self.config.team
+        dqns = StackedMLP(team.size, [team.view_size, *[settings.dqn_width] * 2, int(self.config.pairs.counts.max())])
+        ddpg = Ddpg(self.paired_size, team.size, settings.width)
+        self.assemble(ddpg, settings.power_learning_rate, dqns, settings.pair_learning_rate)
+
+    def values(self, observations: np.ndarray) -> Tensor:
+        return self.other(self.tensor(self.config.team.views(observations))).unflatten(1, self.config.pairs.shape)
+
+    def watts(self, actions: Tensor) -> np.ndarray:
+        return self.scale(_POWER_RANGE * actions.unflatten(1, self.config.pairs.shape)).cpu().numpy()
+
+    @torch.no_grad()
+    def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
+        return choose(self.config, self.values(observations).cpu().numpy())
+
+    @torch.no_grad()
+    def choose_power(self, observations: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        return self.watts(self.ddpg(self.tensor(with_pairs(self.config, observations, pairs))))
+
+    @torch.no_grad()
+    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        pairs = choose(self.config, self.epsilon_greedy(self.values(observations)))
+        actions = self.noisy_actions(with_pairs(self.config, observations, pairs))
+        rewards = self.rewards(observations, pairs, self.watts(actions))
+        return {"pairs": pairs, "actions": actions.cpu().numpy(), "rewards": rewards}
+
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+        chosen = self.values(sample["observations"]).gather(3, self.tensor(sample["pairs"])[..., None]).flatten(1)
+        loss = (chosen - self.tensor(sample["rewards"])[:, None]).square().mean()
+        losses = self.update_ddpg(with_pairs(self.config, sample["observations"], sample["pairs"]), sample)
+        return losses | {"pair_loss": descend(self.other_optimiser, loss, self.rate_scale)}
+
+
+class DdpgUl(TwoStage):
+    """A central DDPG actor scores every link's pairs, and an MLP trained through the model chooses the powers."""
+
+    def build(self) -> None:
+        config, settings = self.config, self.settings
+        links = config.cells * config.subchannels
+        ddpg = Ddpg(config.observation_size, links * int(config.pairs.counts.max()), settings.width)
+        power = mlp([self.paired_size, settings.width, settings.width, links])
+        self.assemble(ddpg, settings.pair_learning_rate, power, settings.power_learning_rate)
+
+    def best_scored(self, actions: Tensor) -> np.ndarray:
+        return choose(self.config, actions.unflatten(1, (*self.config.pairs.shape, -1)).cpu().numpy())
+
+    def watts(self, observations: np.ndarray, pairs: np.ndarray) -> Tensor:
+        return self.scale(self.other(self.tensor(with_pairs(self.config, observations, pairs))).view(pairs.shape))
+
+    @torch.no_grad()
+    def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
+        return self.best_scored(self.ddpg(self.tensor(observations)))
+
+    @torch.no_grad()
+    def choose_power(self, observations: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        return self.watts(observations, pairs).cpu().numpy()
+
+    @torch.no_grad()
+    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        actions = self.noisy_actions(observations)
+        pairs = self.best_scored(actions)
+        rewards = self.rewards(observations, pairs, self.choose_power(observations, pairs))
+        return {"pairs": pairs, "actions": actions.cpu().numpy(), "rewards": rewards}
+
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+        observations, pairs = sample["observations"], sample["pairs"]
+        loss = self.unsupervised_loss(observations, pairs, self.watts(observations, pairs))
+        return self.update_ddpg(observations, sample) | {"power_loss": descend(self.other_optimiser, loss, self.rate_scale)}

@@ -1,0 +1,134 @@
+"""`graph`: a network that is equivariant over cells, subchannels and users, so one set of weights serves any size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from noma_agents.episodes import Snapshots
+from noma_agents.learner import Learner, Settings
+from noma_agents.multicell.agent import JointAgent
+from noma_agents.multicell.power import PowerScale
+from noma_agents.multicell.solvers.pairing import Pairing
+from noma_agents.networks import Orthogonalised, descend
+from noma_envs.multicell import MultiCellConfig, slot, torch_model
+
+_NODES_AT_ONCE = 2**15  # at test time, so that activations stay in the processor's cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphSettings(Settings):
+    width: int = 32
+    layers: int = 4
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+    noise: float = 0.0
+
+
+class Layer(nn.Module):
+    """One exchange between user nodes `[B, N, K, width]` and link nodes `[B, N, M, width]`."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.from_facts = nn.Linear(7, width)
+        self.from_user = nn.Linear(width, width, bias=False)
+        self.from_other_subchannels = nn.Linear(width, width, bias=False)
+        self.from_links = nn.Linear(width, 2 * width, bias=False)
+        self.link_update = nn.Sequential(nn.Linear(7 * width + 1, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
+        self.norm = nn.LayerNorm(width)
+        self.readout = nn.Linear(width, 1)
+        nn.init.zeros_(self.readout.weight)
+        nn.init.zeros_(self.readout.bias)
+
+    def forward(
+        self, users: Tensor, links: Tensor, facts: Tensor, level: Tensor, to_users: Tensor, to_links: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        sent = self.from_links(links).unflatten(3, (2, -1)).flatten(2, 3)  # a message for each kind of edge
+        mixed = self.from_user(users) + self.from_facts(facts) + to_users @ sent
+        users = users + nn.functional.silu(mixed + self.from_other_subchannels(users.mean(1, keepdim=True)))
+        heard = (to_links @ users).view(*links.shape[:3], -1)
+        everyone = links.mean((1, 2), keepdim=True).expand_as(links)
+        links = self.norm(links + self.link_update(torch.cat([links, heard, everyone, level[..., None]], 3)))
+        return users, links, self.readout(links)[..., 0]
+
+
+class GraphNetwork(nn.Module):
+    """Each layer corrects the link powers. Its edges are weighted by the powers and pairs of the layer before: who
+    is paired, and what share of each user's interference each site causes. No layer sees the reward or its gradient."""
+
+    def __init__(self, config: MultiCellConfig, settings: GraphSettings) -> None:
+        super().__init__()
+        self.width = settings.width
+        self.layers = nn.ModuleList(Layer(settings.width) for _ in range(settings.layers))
+        self.scale = PowerScale(config)
+
+    def forward(self, gains: np.ndarray, pairing: Pairing) -> tuple[np.ndarray, Tensor]:
+        config, typical_w = pairing.config, self.scale.typical_w
+        device = typical_w.device
+        heard = torch.as_tensor(gains, device=device).transpose(1, 2) * (typical_w / config.noise_w)  # [B, N, M, K]
+        batch, subchannels, cells, count = heard.shape
+        at_home = torch.as_tensor(config.pairs.home == np.arange(cells)[:, None], device=device).float()
+        direct, cross = (heard * at_home).sum(2), heard * (1 - at_home)
+        users = heard.new_zeros(batch, subchannels, count, self.width)
+        links = heard.new_zeros(batch, subchannels, cells, self.width)
+        nepers = heard.new_zeros(batch, subchannels, cells)
+
+        def plan() -> tuple[np.ndarray, Tensor]:
+            power_w = self.scale(nepers.transpose(1, 2))
+            return pairing(gains, power_w.detach().contiguous().cpu().numpy(), slot.NO_WEIGHTS), power_w
+
+        for layer in self.layers:
+            pairs, power_w = plan()
+            power = power_w.transpose(1, 2) / typical_w
+            received = cross * power[..., None]
+            disturbance = 1 + received.sum(2)
+            psi = direct / disturbance
+            chosen = torch.as_tensor(config.pairs.users[np.arange(cells)[:, None], pairs], device=device).transpose(1, 2)
+            paired_psi = psi.detach().gather(2, chosen.flatten(2)).view(chosen.shape)
+            chosen = torch.where(paired_psi[..., :1] >= paired_psi[..., 1:], chosen, chosen.flip(3))
+            strong, weak = (torch.zeros_like(heard).scatter_(3, one[..., None], 1.0) for one in chosen.unbind(3))
+            is_strong, is_weak = strong.sum(2), weak.sum(2)
+            own_power = power @ at_home
+            logs = torch.stack([direct, disturbance, psi, psi * own_power], 3).add(0.05).log() / 3
+            facts = torch.cat([logs, torch.stack([is_strong, is_weak, own_power.add(0.01).sqrt()], 3)], 3)
+            share = received / disturbance[:, :, None]
+            threat = cross / (cross + disturbance[:, :, None] - received).clamp(min=1)  # its share at the typical power
+            promise = at_home * psi[:, :, None]
+            promise = promise / (promise.sum(3, keepdim=True) + 1e-9)
+            exposed = (is_strong + 0.5 * is_weak)[:, :, None]
+            to_users = torch.stack([at_home.expand_as(share), share], 3).flatten(2, 3).transpose(2, 3)
+            to_links = torch.stack([strong, weak, promise, share * exposed, threat * exposed], 3).flatten(2, 3)
+            users, links, change = layer(users, links, facts, power.add(0.01).log() / 2, to_users, to_links)
+            nepers = nepers + change
+        return plan()
+
+
+class Graph(Learner, JointAgent):
+    """Trained through the differentiable model, with the exact pairs for the powers that it gives."""
+
+    presets = {"default": GraphSettings()}
+    tied_to = ("objective",)
+    settings: GraphSettings
+
+    def build(self) -> None:
+        self.pairing = Pairing(self.config)
+        self.network = GraphNetwork(self.config, self.settings).to(self.device)
+        self.optimiser = Orthogonalised(self.network.parameters(), self.settings.learning_rate)
+
+    @torch.no_grad()
+    def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gains = self.config.gains_from_observations(observations)
+        size = max(1, _NODES_AT_ONCE // self.config.observation_size)
+        plans = [self.network(gains[start : start + size], self.pairing) for start in range(0, len(gains), size)]
+        return np.concatenate([plan[0] for plan in plans]), torch.cat([plan[1] for plan in plans]).cpu().numpy()
+
+    def learn(self, slots: int) -> dict[str, float]:
+        snapshots, losses = Snapshots(self.config, self.env_seed), []
+        for count in self.batches(slots, self.settings.batch_size):
+            gains = self.config.gains_from_observations(snapshots.draw(count))
+            pairs, power_w = self.network(gains, self.pairing)
+            rewards = torch_model.evaluate(self.tensor(gains), self.tensor(pairs), power_w, self.config).reward
+            losses.append(descend(self.optimiser, -rewards.mean(), 1 - self.progress))
+            self.model_evaluations += count * (self.settings.layers + 1)
+        return {"loss": float(np.mean(losses))}

@@ -1,0 +1,111 @@
+"""DRLA and MDRLA: deep Q-learning over each link's pair and discrete power level. Reconstructions; see docs/agents.md."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noma_agents.multicell.agent import JointAgent
+from noma_agents.multicell.pooled import PooledLearner, PooledSettings
+from noma_agents.networks import StackedMLP, adam, descend, mlp
+from noma_envs.multicell import MultiCellConfig
+from noma_envs.multicell.actions import LEVELS, DiscreteControls
+
+
+@dataclass(frozen=True, kw_only=True)
+class QSettings(PooledSettings):
+    width: int = 64
+
+
+class Drla(PooledLearner, JointAgent):
+    """One network on the global gains. A value for every joint action would take 60^12 outputs, so the joint value is
+    a sum of one term for each link's pair and one for its level."""
+
+    presets = {"default": QSettings(width=128)}
+    settings: QSettings
+
+    def build(self) -> None:
+        self.controls = DiscreteControls(self.config)
+        self.options = int(self.config.pairs.counts.max())
+        self.network = self.make_network(self.options + LEVELS).to(self.device)
+        self.optimiser = adam(self.network.parameters(), self.settings.pair_learning_rate)
+        self.padding = self.tensor(np.arange(self.options * LEVELS) >= self.controls.limits[:, None, None])
+
+    def make_network(self, outputs: int) -> torch.nn.Module:
+        return mlp([self.config.observation_size, *[self.settings.width] * 2, self.controls.links * outputs])
+
+    def inputs(self, observations: np.ndarray) -> np.ndarray:
+        return observations
+
+    def errors(self, chosen: Tensor, rewards: Tensor) -> Tensor:
+        return chosen.sum(1) - rewards
+
+    def values(self, observations: np.ndarray) -> Tensor:
+        """`[B, M, N, pair * 10 + level]`."""
+        terms = self.network(self.tensor(self.inputs(observations))).reshape(len(observations), *self.config.pairs.shape, -1)
+        return (terms[..., : self.options, None] + terms[..., None, self.options :]).flatten(3)
+
+    def play(self, values: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        actions = values.masked_fill(self.padding, -torch.inf).argmax(3).flatten(1).cpu().numpy()
+        pairs, power_w = self.controls.decode(actions, (len(actions),))
+        self.config.pairs.repair(pairs)
+        return actions, pairs, power_w
+
+    @torch.no_grad()
+    def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.play(self.values(observations))[1:]
+
+    @torch.no_grad()
+    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+        actions, pairs, power_w = self.play(self.tensor(self.epsilon_greedy(self.values(observations))))
+        return {"actions": actions, "rewards": self.rewards(observations, pairs, power_w)}
+
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+        values = self.values(sample["observations"]).flatten(1, 2)
+        chosen = values.gather(2, self.tensor(sample["actions"])[..., None])[..., 0]
+        loss = self.errors(chosen, self.tensor(sample["rewards"])).square().mean()
+        return {"value_loss": descend(self.optimiser, loss, self.rate_scale)}
+
+
+class Mdrla(Drla):
+    """An independent learner on each link's own view. Each fits its own value to the team reward."""
+
+    presets = {"default": QSettings(width=32)}
+
+    def make_network(self, outputs: int) -> torch.nn.Module:
+        team = self.config.team
+        return StackedMLP(team.size, [team.view_size, *[self.settings.width] * 2, outputs])
+
+    def inputs(self, observations: np.ndarray) -> np.ndarray:
+        return self.config.team.views(observations)
+
+    def errors(self, chosen: Tensor, rewards: Tensor) -> Tensor:
+        return chosen - rewards[:, None]
+
+
+class DrlaFixed(JointAgent):
+    """As in the paper: train a fresh learner on each slot's one fixed channel, then play its choice. All of that is
+    decision time."""
+
+    learner: Any = Drla
+    changes = {"slots": 6400, "rounds": 1, "slots_per_update": 32, "batch_size": 64, "pair_learning_rate": 3e-3}
+
+    def __init__(self, config: MultiCellConfig, seed: int = 0) -> None:
+        super().__init__(config)
+        self.seed, self.settings = seed, self.learner.presets["default"].replace(channel_samples=1, **self.changes)
+
+    def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        plans = []
+        for observation in observations[:, None]:
+            fixed = self.config.replace(channels=self.config.gains_from_observations(observation))
+            learner = self.learner(fixed, self.settings, self.seed)
+            learner.train_round(0)
+            plans.append(learner.decide(observation))
+        pairs, power_w = map(np.concatenate, zip(*plans, strict=True))
+        return pairs, power_w
+
+
+class MdrlaFixed(DrlaFixed):
+    learner = Mdrla

@@ -1,0 +1,143 @@
+"""The joint problem with power priced per watt, which leaves subchannels tied by coverage alone.
+
+For a ratio r = rate / bill, and multipliers mu on the cells' budgets, let
+
+    F = max over pairs and powers of  rate - r * bill + sum over m of mu[m] * (budget - power of cell m).
+
+No feasible plan has a ratio above r + max(F, 0) / (the bill at zero power), so F = 0 proves r optimal (Dinkelbach).
+The maximum splits into a table with the best profit of each combination of pairs on each subchannel, and a choice of
+one combination for each subchannel.
+"""
+
+import math
+
+import numpy as np
+
+from noma_agents.multicell.solvers.covering import UNCONSTRAINED, best_cover, subchannels_needed
+from noma_envs.jit import kernel
+from noma_envs.multicell import MultiCellConfig, allocators
+from noma_envs.multicell.tile import (
+    BEND,
+    HARM,
+    POWER,
+    RATE,
+    SLOPE,
+    best_response,
+    new_tile,
+    update_rates,
+    update_slopes,
+)
+
+MAX_LINKS = 500_000  # in a slot's table: subchannels x combinations x starts x cells
+MAX_USERS = 20  # in the network, under coverage
+
+_TABLE_ROUNDS, _LANES = 10, 216
+
+
+class Relaxation:
+    """Rates here are in nats per use of a subchannel."""
+
+    def __init__(self, config: MultiCellConfig) -> None:
+        if not self.fits(config):
+            raise ValueError("the network is too large to tabulate every combination of pairs")
+        self.config = config
+        counts = config.pairs.counts
+        self.combinations = np.indices(tuple(counts)).reshape(config.cells, -1).T  # [C, M]
+        self.users = np.ascontiguousarray(config.pairs.users[np.arange(config.cells), self.combinations])  # [C, M, 2]
+        self.masks = (config.coverage << np.minimum(self.users, MAX_USERS)).sum(axis=(1, 2))
+        self.needed = subchannels_needed(config.cell_users, config.subchannels) if config.coverage else UNCONSTRAINED
+        self.nats_per_reward = 1e6 * math.log(2) / config.subchannel_hz
+
+    @staticmethod
+    def fits(config: MultiCellConfig) -> bool:
+        links = config.subchannels * math.prod(config.pairs.counts.tolist()) * (2**config.cells - 1) * config.cells
+        return links <= MAX_LINKS and (config.total_users <= MAX_USERS or not config.coverage)
+
+    def prices(self, heard: np.ndarray, pairs: np.ndarray, power_w: np.ndarray, reward: float) -> tuple[np.ndarray, float]:
+        """Each cell's price per watt at a plan, and the part of F that no choice changes.
+
+        The multipliers are those of the plan's own optimality conditions.
+        """
+        config = self.config
+        _, _, budget_w, idle_w, bill_per_w = config.constants
+        ratio = reward * self.nats_per_reward
+        multipliers = np.zeros(config.cells)
+        binding = power_w.sum(axis=1) > 0.99 * budget_w
+        if binding.any():
+            lanes, work = new_tile(config.cells, config.subchannels)
+            users = config.pairs.users[np.arange(config.cells)[:, None], pairs]
+            lanes[:] = heard[:, np.arange(config.subchannels)[:, None], users].transpose(1, 0, 3, 2)
+            work[POWER] = power_w
+            update_rates(lanes, work)
+            update_slopes(lanes, work)
+            surplus = (power_w * (work[SLOPE] - work[HARM] - ratio * bill_per_w)).sum(axis=1)
+            multipliers += binding * np.maximum(surplus, 0) / budget_w * (config.subchannels > 1)  # else a box limit
+        return ratio * bill_per_w + multipliers, multipliers.sum() * budget_w - ratio * idle_w
+
+    def table(self, heard: np.ndarray, prices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For gains over the noise power `[M, N, K]`: the best profits `[N, C]` found, and their watts `[N, C, M]`.
+
+        Each entry is the best of the local optima reached from every on/off pattern of the cells.
+        """
+        config = self.config
+        start_w = config.typical_w
+        return _tabulate(heard.astype(np.float32), self.users, prices.astype(np.float32), start_w, config.max_power_w)
+
+    def choose(self, profits: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, float]:
+        """The best covering combinations `[N]` under `profits[N, C]`, and their sum. `pairs[M, N]` must cover."""
+        choice = np.ravel_multi_index(tuple(pairs), tuple(self.config.pairs.counts))
+        return choice, best_cover(profits, self.masks, self.needed, choice)
+
+    def ceiling(self, reward: float, surplus: float) -> float:
+        """The highest reward that F = `surplus` allows."""
+        return reward + max(surplus, 0) / self.config.constants[3] / self.nats_per_reward
+
+
+@kernel
+def _tabulate(
+    gains: np.ndarray, users: np.ndarray, prices: np.ndarray, start_w: float, max_power_w: float
+) -> tuple[np.ndarray, np.ndarray]:
+    cells, subchannels, _ = gains.shape
+    combinations = len(users)
+    lanes, most_w = min(_LANES, combinations), np.float32(max_power_w)
+    profits = np.zeros((subchannels, combinations), np.float32)  # every link off
+    best_w = np.zeros((subchannels, combinations, cells), np.float32)
+    heard, work = new_tile(cells, lanes)
+    profit = np.empty(lanes, np.float32)
+    for n in range(subchannels):
+        for first in range(0, combinations, lanes):
+            count = min(lanes, combinations - first)
+            for lane in range(count):
+                for m in range(cells):
+                    for u in range(2):
+                        for c in range(cells):
+                            heard[m, c, u, lane] = gains[c, n, users[first + lane, m, u]]
+            for pattern in range(1, 1 << cells):
+                for m in range(cells):
+                    for lane in range(lanes):
+                        work[POWER, m, lane] = start_w * (pattern >> m & 1)
+                update_rates(heard, work)
+                for done in range(_TABLE_ROUNDS):
+                    update_slopes(heard, work)
+                    for m in range(cells):
+                        if done >= 2 or pattern >> m & 1:  # cells that start off stay so until the others settle
+                            for lane in range(lanes):
+                                cost = work[HARM, m, lane] + prices[m]
+                                work[POWER, m, lane] = best_response(
+                                    work[POWER, m, lane], work[SLOPE, m, lane], work[BEND, m, lane], cost, most_w
+                                )
+                    update_rates(heard, work)
+                    if done not in (1, _TABLE_ROUNDS - 2, _TABLE_ROUNDS - 1):
+                        continue
+                    for lane in range(lanes):
+                        profit[lane] = 0
+                    for m in range(cells):
+                        for lane in range(lanes):
+                            earned = work[RATE, m, lane] + work[RATE + 1, m, lane]
+                            profit[lane] += earned - prices[m] * work[POWER, m, lane]
+                    for lane in range(count):
+                        if profit[lane] > profits[n, first + lane]:
+                            profits[n, first + lane] = profit[lane]
+                            for m in range(cells):
+                                best_w[n, first + lane, m] = work[POWER, m, lane]
+    return profits, best_w

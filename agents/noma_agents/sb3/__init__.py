@@ -1,0 +1,5 @@
+"""Stable-Baselines3 on the native batch."""
+
+from noma_agents.sb3.vec_env import CentralVecEnv, SharedVecEnv
+
+__all__ = ["CentralVecEnv", "SharedVecEnv"]

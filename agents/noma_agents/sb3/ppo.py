@@ -1,0 +1,82 @@
+"""`ppo` and `ippo`: Stable-Baselines3's PPO, central or with parameters shared by all agents."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
+
+from noma_agents.learner import Learner, Settings
+from noma_agents.sb3.vec_env import CentralVecEnv, SharedVecEnv
+
+
+@dataclass(frozen=True, kw_only=True)
+class PpoSettings(Settings):
+    envs: int = 160
+    steps: int = 4
+    """Of each environment in a rollout. A round plays the whole rollouts that fit in its share of the budget."""
+    batch_size: int = 1280
+    epochs: int = 2
+    width: int = 64
+    learning_rate: float = 2e-3
+    entropy: float = 0.0
+
+
+class Ppo(Learner):
+    """It acts in the action space that it was trained in."""
+
+    presets = {"default": PpoSettings(batch_size=160, epochs=4, width=128, learning_rate=1e-3)}
+    tied_to = ("cells", "users", "subchannels", "subcarriers", "objective", "power", "action_format")
+    settings: PpoSettings
+    adapter = CentralVecEnv
+
+    def build(self) -> None:
+        settings, discount = self.settings, self.config.discount
+        round_slots = settings.slots // settings.rounds
+        steps = min(settings.steps, round_slots)
+        envs = min(settings.envs, round_slots // steps)
+        self.rollout_slots = envs * steps
+        # With nothing to plan for, short episodes only add variety.
+        config = self.config if discount else self.config.replace(episode_length=1)
+        self.env = self.adapter(config, envs, bootstrap=discount > 0)
+        self.model = PPO(
+            "MlpPolicy",
+            self.env,
+            n_steps=steps,
+            batch_size=min(settings.batch_size, steps * self.env.num_envs),
+            n_epochs=settings.epochs,
+            gamma=discount,
+            ent_coef=settings.entropy,
+            policy_kwargs={"net_arch": [settings.width] * 2, "activation_fn": torch.nn.ReLU},
+            device=self.device,
+        )
+        self.model.set_logger(Logger(None, []))
+        self.network, self.optimiser = self.model.policy, self.model.policy.optimizer
+
+    def act(self, observations: np.ndarray) -> Any:
+        return self.model.predict(observations, deterministic=True)[0]
+
+    def learn(self, slots: int) -> dict[str, float]:
+        settings, start = self.settings, self.progress
+        self.model.lr_schedule = lambda left: settings.learning_rate * (1 - start - 0.9 * (1 - left) / settings.rounds)
+        self.env.seed(self.env_seed)
+        outer = np.random.get_state()  # noqa: NPY002 (SB3 shuffles with NumPy's global generator)
+        np.random.seed(self.rng.integers(2**32))  # noqa: NPY002
+        try:
+            self.model.learn(slots // self.rollout_slots * self.rollout_slots * self.env.rows, log_interval=None)
+        finally:
+            np.random.set_state(outer)  # noqa: NPY002
+        logged = self.model.logger.name_to_value
+        return {name: float(logged[f"train/{name}"]) for name in ("entropy_loss", "value_loss", "approx_kl")}
+
+
+class Ippo(Ppo):
+    presets = {"default": PpoSettings()}
+    adapter = SharedVecEnv
+
+    def act(self, observations: np.ndarray) -> Any:
+        team = self.config.team
+        actions = super().act(team.views(observations).reshape(-1, team.view_size))
+        return team.join(actions.reshape(len(observations), team.size, *actions.shape[1:]), (len(observations),))
