@@ -95,6 +95,10 @@ class TaskConfig(ABC):
     def max_gain(self) -> float:
         return min(1e30, 10 ** (MAX_SNR_DB / 10) * self.noise_w / max(self.max_power_w, 1))
 
+    def consumed_w(self, transmit_w: Any) -> Any:
+        """What the network draws when it transmits so many watts in all."""
+        return transmit_w
+
     def observation_space(self) -> spaces.Box:
         return spaces.Box(-scaling.LIMIT, scaling.LIMIT, (self.observation_size,), np.float32)
 

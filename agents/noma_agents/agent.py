@@ -9,8 +9,16 @@ import numpy as np
 class Agent(ABC):
     """A policy for one task config. It sees observations only, and acts in the config's action space."""
 
+    acts = "central"  # or "per agent": each link or user decides for itself
+    group = "learned"  # on the leaderboard, by the help that it gets at test time: "learned", "rule" or "model"
+
     def __init__(self, config: Any) -> None:
         self.config = config
+
+    @classmethod
+    def interface(cls, config: Any) -> dict[str, Any]:
+        """The keywords under which this agent makes all its own decisions. It is trained and scored under them."""
+        return {}
 
     @abstractmethod
     def act(self, observations: np.ndarray) -> Any:

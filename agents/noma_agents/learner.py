@@ -72,6 +72,11 @@ class Learner(Agent):
     def learn(self, slots: int) -> dict[str, float]:
         """Train on `slots` new slots, from environments seeded `self.env_seed` and up. Returns figures to log."""
 
+    @classmethod
+    def preparation(cls, config: Any, settings: Any) -> list[Any]:
+        """Cached work that training would otherwise do by itself, as `Work` items for an executor."""
+        return []
+
     @property
     def progress(self) -> float:
         return self.slots_done / self.settings.slots

@@ -124,6 +124,9 @@ class MultiCellConfig(TaskConfig):
     def controls(self) -> actions.Controls:
         return actions.FORMATS[self.action_format](self) if self.allocator is None else actions.Controls(self)
 
+    def consumed_w(self, transmit_w: Any) -> Any:
+        return transmit_w / self.amplifier_efficiency + self.cells * self.circuit_power_w
+
     def action_space(self) -> spaces.Space:
         return self.controls.space()
 

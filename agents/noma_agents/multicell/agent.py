@@ -12,6 +12,10 @@ from noma_envs.multicell import MultiCellConfig, dinkelbach
 class MultiCellAgent(Agent):
     config: MultiCellConfig
 
+    @classmethod
+    def interface(cls, config: Any) -> dict[str, Any]:
+        return {} if cls.choose_power is MultiCellAgent.choose_power else {"power": "agent"}
+
     @abstractmethod
     def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
         """A fresh int64 array of pair indices `[B, M, N]`."""
@@ -30,6 +34,10 @@ class MultiCellAgent(Agent):
 
 class JointAgent(MultiCellAgent):
     """An agent that finds pairs and power together."""
+
+    @classmethod
+    def interface(cls, config: Any) -> dict[str, Any]:
+        return {"power": "agent"}
 
     @abstractmethod
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

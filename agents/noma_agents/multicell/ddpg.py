@@ -84,6 +84,8 @@ class TwoStage(PooledLearner):
 class DqnDdpg(TwoStage):
     """A DQN on each link's own view chooses its pair, and a central DDPG actor the powers."""
 
+    acts = "per agent"
+
     def build(self) -> None:
         settings, team = self.settings, self.config.team
         dqns = StackedMLP(team.size, [team.view_size, *[settings.dqn_width] * 2, int(self.config.pairs.counts.max())])

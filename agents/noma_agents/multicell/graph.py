@@ -23,7 +23,6 @@ class GraphSettings(Settings):
     layers: int = 4
     batch_size: int = 64
     learning_rate: float = 3e-3
-    noise: float = 0.0
 
 
 class Layer(nn.Module):
@@ -107,6 +106,7 @@ class GraphNetwork(nn.Module):
 class Graph(Learner, JointAgent):
     """Trained through the differentiable model, with the exact pairs for the powers that it gives."""
 
+    group = "model"
     presets = {"default": GraphSettings()}
     tied_to = ("objective",)
     settings: GraphSettings

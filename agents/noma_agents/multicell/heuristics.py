@@ -8,6 +8,8 @@ from noma_envs.multicell.pairs import pair_index
 
 
 class Random(MultiCellAgent):
+    acts = "per agent"
+
     def __init__(self, config: MultiCellConfig, seed: int = 0) -> None:
         super().__init__(config)
         self.rng = np.random.default_rng(seed)
@@ -34,6 +36,8 @@ class NearFar(MultiCellAgent):
 
 class Greedy(MultiCellAgent):
     """Each link's two highest-SINR users, with every link at `config.typical_w`."""
+
+    acts = "per agent"
 
     def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
         config = self.config

@@ -72,6 +72,7 @@ class Drla(PooledLearner, JointAgent):
 class Mdrla(Drla):
     """An independent learner on each link's own view. Each fits its own value to the team reward."""
 
+    acts = "per agent"
     presets = {"default": QSettings(width=32)}
 
     def make_network(self, outputs: int) -> torch.nn.Module:
@@ -89,6 +90,7 @@ class DrlaFixed(JointAgent):
     """As in the paper: train a fresh learner on each slot's one fixed channel, then play its choice. All of that is
     decision time."""
 
+    group = "model"
     learner: Any = Drla
     changes = {"slots": 6400, "rounds": 1, "slots_per_update": 32, "batch_size": 64, "pair_learning_rate": 3e-3}
 
@@ -108,4 +110,5 @@ class DrlaFixed(JointAgent):
 
 
 class MdrlaFixed(DrlaFixed):
+    acts = "per agent"
     learner = Mdrla

@@ -73,6 +73,7 @@ class Ppo(Learner):
 
 
 class Ippo(Ppo):
+    acts = "per agent"
     presets = {"default": PpoSettings()}
     adapter = SharedVecEnv
 

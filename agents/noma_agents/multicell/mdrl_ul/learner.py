@@ -15,6 +15,7 @@ from noma_agents.networks import adam, descend
 class MdrlUl(PooledLearner):
     """At test time the agents play their own choice, with no search."""
 
+    acts = "per agent"
     presets = {"default": MdrlUlSettings(), "paper": PAPER}
     settings: MdrlUlSettings
 
@@ -73,6 +74,7 @@ class MdrlUl(PooledLearner):
 
 
 class SdrlUl(MdrlUl):
+    acts = "central"
     presets = {"default": MdrlUlSettings(single_agent=True)}
 
 

@@ -52,6 +52,8 @@ class Search:
 
 
 class Alternating(JointAgent):
+    group = "model"
+
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)
         self.search = Search.quick(config)

@@ -19,6 +19,8 @@ class Optimum(JointAgent):
     table or a binding budget leaves a gap, and the plans are then the best that a multi-start search finds.
     """
 
+    group = "model"
+
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)
         self.quick, self.thorough = Search.quick(config), Search.thorough(config)

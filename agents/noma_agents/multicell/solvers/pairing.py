@@ -58,6 +58,8 @@ def best_pairs(gains: Any, power_w: Any, config: MultiCellConfig, weights: Any =
 class Matching(MultiCellAgent):
     """Swap matching at equal powers, then the default allocator's power."""
 
+    group = "model"
+
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)
         self.pairing = Pairing(config, exact=False)

@@ -1,0 +1,48 @@
+"""Other people's policies as central, batched ones."""
+
+from typing import Any
+
+import numpy as np
+
+
+def ask(policy: Any, observations: np.ndarray, state: Any) -> tuple[Any, Any]:
+    answer = policy.predict(observations, state=state, deterministic=True)
+    if not isinstance(answer, tuple) or len(answer) != 2:
+        raise TypeError(f"predict must return (action, state), not {type(answer).__name__}")
+    return answer
+
+
+class PerAgent:
+    """`policy.predict` takes agents' views `[B * agents, size]`, environment by environment, and gives an action for each."""
+
+    acts = "per agent"
+
+    def __init__(self, policy: Any, config: Any) -> None:
+        self.policy, self.team = policy, config.team
+
+    def predict(self, observations: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
+        team, batch = self.team, len(observations)
+        actions, state = ask(self.policy, team.views(observations).reshape(-1, team.view_size), state)
+
+        def by_environment(values: Any) -> np.ndarray:
+            if np.shape(values)[:1] != (batch * team.size,):
+                raise ValueError(f"predict got {batch * team.size} views, and gave actions of shape {np.shape(values)}")
+            return np.reshape(values, (batch, team.size, *np.shape(values)[1:]))
+
+        if isinstance(actions, dict):
+            return team.join({key: by_environment(values) for key, values in actions.items()}, (batch,)), state
+        return team.join(by_environment(actions), (batch,)), state
+
+
+class OneAtATime:
+    """`policy.predict` takes a single observation."""
+
+    def __init__(self, policy: Any) -> None:
+        self.policy = policy
+
+    def predict(self, observations: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
+        before = state or [None] * len(observations)
+        actions, states = zip(*(ask(self.policy, *one) for one in zip(observations, before, strict=True)), strict=True)
+        if isinstance(actions[0], dict):
+            return {key: np.array([one[key] for one in actions]) for key in actions[0]}, states
+        return np.array(actions), states

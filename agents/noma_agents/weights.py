@@ -1,0 +1,88 @@
+"""Weights files: safetensors, with what is needed to rebuild the learner in the header. Nothing is unpickled."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+
+from noma_agents.learner import Learner
+from noma_agents.storage import stamped, unstamped
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: Path
+    agent: str  # a name, or module:Class
+    task: str
+    config: dict[str, Any]
+    settings: dict[str, Any]
+    seed: int
+
+    @classmethod
+    def open(cls, path: Path) -> "Weights":
+        """Read the header of a weights file, or of a run folder's."""
+        if path.is_dir():
+            path = path / "weights.safetensors"
+            if not path.exists():
+                raise ValueError(f"{path.parent} holds no weights: it is not a run folder, or the run has not finished")
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                header = (file.metadata() or {}).get("noma", "{}")
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"{path} is damaged, or is not a safetensors file: {error}") from error
+        return cls(path, **unstamped("weights", FORMAT_VERSION, header, path))
+
+    def misfit(self, learner: type[Learner], config: Any) -> str:
+        """Why these weights cannot play `config`, or nothing."""
+        wanted = config.describe()
+        clashes = [key for key in learner.tied_to if self.config.get(key) != wanted.get(key)]
+        return ", ".join(f"{key}={self.config.get(key)!r}, not {wanted.get(key)!r}" for key in clashes)
+
+    def load(self, learner: type[Learner], config: Any, device: str = "cpu") -> Learner:
+        if misfit := self.misfit(learner, config):
+            raise ValueError(f"the weights in {self.path} were trained for {misfit}")
+        agent = learner(config, learner.presets["default"].replace(**self.settings), self.seed, device)
+        tensors = safetensors.torch.load_file(self.path)
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError(f"the weights in {self.path} hold a NaN or an infinity")
+        try:
+            agent.network.load_state_dict(tensors)
+        except RuntimeError as error:
+            raise ValueError(f"the tensors in {self.path} do not fit {self.agent}'s network") from error
+        return agent
+
+
+def encode(tensors: dict[str, torch.Tensor], agent: str, task: str, learner: Learner) -> bytes:
+    header = {
+        "agent": agent,
+        "task": task,
+        "config": learner.config.describe(),
+        "settings": dataclasses.asdict(learner.settings),
+        "seed": learner.seed,
+    }
+    return safetensors.torch.save(tensors, {"noma": stamped("weights", FORMAT_VERSION, header)})
+
+
+@cache
+def shipped() -> tuple[Weights, ...]:
+    return tuple(Weights.open(path) for path in sorted(SHIPPED.glob("*/*.safetensors")))
+
+
+def shipped_for(name: str, learner: type[Learner], config: Any) -> Weights:
+    """Of an agent's shipped weights that fit, those trained on the most similar config."""
+    wanted = config.describe()
+    own = [one for one in shipped() if one.agent == name and one.config.keys() == wanted.keys()]
+    own.sort(key=lambda one: sum(one.config[key] != value for key, value in wanted.items()))
+    for one in own:
+        if not one.misfit(learner, config):
+            return one
+    reason = f"the nearest are for {own[0].misfit(learner, config)}" if own else "it has none for this task"
+    raise ValueError(f"no shipped weights of {name} fit: {reason}. Train some with `noma train {name}`")

@@ -1,0 +1,175 @@
+"""A leaderboard: results on one problem, scored against its reference and ranked within groups."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from noma_bench import statistics
+from noma_bench.evaluation import REFERENCE, reference_for
+from noma_bench.results import Result, committed, problem_of
+from noma_bench.statistics import Estimate
+from noma_bench.tables import Table
+from noma_envs import checks, make_config
+
+_GROUPS = {
+    "learned": "Learned end to end",
+    "allocator dinkelbach": "Pairs chosen under the default allocator",
+    "rule": "Fixed rules",
+    "model": "Model-based solvers and hybrids",
+}
+_METRICS = {
+    "mbit_per_j": ("Mbit/J", ".3f"),
+    "sum_rate_mbps": ("Mbit/s", ".2f"),
+    "power_w": ("power W", ".3f"),
+    "rate_p5_kbps": ("5% rate kbit/s", ".1f"),
+    "jain": ("Jain", ".2f"),
+    "starved_percent": ("starved %", ".1f"),
+}
+_COSTS = {"slots": "training slots", "model_evaluations": "model evaluations", "seconds": "training s"}
+
+
+@dataclass(frozen=True)
+class Row:
+    results: list[Result]  # one for each seed
+    reference: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return self.results[0].name
+
+    @property
+    def group(self) -> str:
+        group = self.results[0].group
+        return _GROUPS.get(group, f"Pairs chosen under the {group}")
+
+    @property
+    def rewards(self) -> np.ndarray:
+        return np.array([result.rewards for result in self.results])
+
+    @property
+    def score(self) -> Estimate:
+        return statistics.score(self.rewards, self.reference)
+
+    @property
+    def decision_s(self) -> float:
+        return float(np.median([result.decision_s for result in self.results]))
+
+    def summary(self) -> dict[str, Any]:
+        first, score = self.results[0], self.score
+        trained = [result.training for result in self.results if result.training]
+        return {
+            "name": self.name,
+            "group": self.group,
+            "acts": first.acts,
+            "seeds": len(self.results),
+            "score": score.value,
+            "low": score.low,
+            "high": score.high,
+            "iqm": statistics.interquartile_mean(self.rewards, self.reference),
+            **{key: float(np.mean([result.episodes[key] for result in self.results])) for key in first.episodes},
+            "decision_ms": 1e3 * self.decision_s,
+            **{key: float(np.mean([one[key] for one in trained])) if trained else None for key in _COSTS},
+        }
+
+
+class Board:
+    """Results that share a name are seeds of one entry. All must come from the same problem and episodes."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        entries: dict[str, list[Result]] = {}
+        for result in results:
+            entries.setdefault(result.name, []).append(result)
+        if not entries:
+            raise ValueError("there are no results to show")
+        first = next(iter(entries.values()))[0]
+        for seeds in entries.values():
+            _check_entry(seeds, first)
+        self.reference = entries[REFERENCE][0] if REFERENCE in entries and _is_reference(entries[REFERENCE][0]) else reference_for(first)
+        order = list(_GROUPS.values())
+        self.rows = sorted(
+            (Row(seeds, self.reference.rewards) for seeds in entries.values()),
+            key=lambda row: (order.index(row.group) if row.group in order else len(order), row.group, -row.rewards.mean()),
+        )
+
+    @property
+    def measure(self) -> str:
+        return "% of optimum" if self.reference.exact else "% of best known"
+
+    @property
+    def title(self) -> str:
+        reference = self.reference
+        defaults = problem_of(make_config(reference.task))
+        changed = "".join(f", {key}={value}" for key, value in reference.problem.items() if defaults.get(key) != value)
+        return f"{reference.task}{changed}: {len(reference.rewards)} {reference.split} episodes"
+
+    def row(self, name: str) -> Row:
+        rows = {row.name: row for row in self.rows}
+        checks.choice("entry", name, rows)
+        return rows[name]
+
+    def difference(self, first: str, second: str) -> Estimate:
+        """The paired difference of two entries' scores."""
+        return statistics.difference(self.row(first).rewards, self.row(second).rewards, self.reference.rewards)
+
+    def summary(self, against: str | None = None) -> dict[str, Any]:
+        rows = [row.summary() for row in self.rows]
+        for row in rows if against else ():
+            row["difference"] = self.difference(row["name"], str(against))._asdict()
+        reference = self.reference
+        about = {"task": reference.task, "problem": reference.problem, "split": reference.split, "measure": self.measure}
+        return about | {"episodes": len(reference.rewards), "against": against, "rows": rows}
+
+    def table(self, against: str | None = None, wide: bool = True) -> Table:
+        """With `against`, a column has each entry's paired difference from that one."""
+        rows = []
+        for row in self.summary(against)["rows"]:
+            cells = {"entry": row["name"], self.measure: f"{row['score']:.1f}"}
+            cells["95% interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
+            if against:
+                cells[f"less {against}"] = "{value:+.2f} ({low:+.2f} to {high:+.2f})".format(**row["difference"])
+            if wide:
+                cells |= {"IQM": f"{row['iqm']:.1f}", "acts": row["acts"], "seeds": str(row["seeds"])}
+            shown = _METRICS if wide else ("mbit_per_j", "sum_rate_mbps", "starved_percent")
+            cells |= {_METRICS[key][0]: format(row[key], _METRICS[key][1]) for key in shown if key in row}
+            cells["decision ms"] = f"{row['decision_ms']:.2f}"
+            if wide:
+                cells |= {label: "" if row[key] is None else f"{row[key]:.0f}" for key, label in _COSTS.items()}
+            rows.append((row["group"], cells))
+        return Table(self.title, rows)
+
+    def __str__(self) -> str:
+        return self.table(wide=False).markdown()
+
+
+def leaderboard(task: str | None = None, *extra: Result) -> Board:
+    """The committed results of a task, with yours beside them. Yours decide the config and the number of episodes."""
+    if not extra:
+        task = task or "NOMA-MultiCell-v0"
+        return Board(committed(task, problem_of(make_config(task))))
+    first = extra[0]
+    if task not in (None, first.task):
+        raise ValueError(f"{first.name} was scored on {first.task}, not {task}")
+    count = len(first.rewards)
+    ours = [one.first(count) for one in committed(first.task) if one.same_problem(first) and len(one.rewards) >= count]
+    taken = {one.name for one in ours}
+    return Board([*ours, *(one.named(f"{one.name} (yours)") if one.name in taken else one for one in extra)])
+
+
+def _is_reference(result: Result) -> bool:
+    """`optimum` under an allocator, or in a coarser action format, is an ordinary entry."""
+    return result.exact is not None and result.interface in ({}, {"power": "agent", "action_format": "dict"})
+
+
+def _check_entry(seeds: list[Result], first: Result) -> None:
+    name = seeds[0].name
+    for result in seeds:
+        if not result.same_problem(first) or len(result.rewards) != len(first.rewards):
+            ours, theirs = ({"task": r.task, "split": r.split, "episodes": len(r.rewards), **r.problem} for r in (first, result))
+            other = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+            raise ValueError(f"{name} and {first.name} cannot share a leaderboard: they differ in {', '.join(other)}")
+    recipes = [(one.interface, one.training and one.training["settings"]) for one in seeds]
+    known = [one.seed for one in seeds if one.seed is not None]
+    if any(recipe != recipes[0] for recipe in recipes) or len(set(known)) < len(known):
+        raise ValueError(f"the results named {name} are not distinct seeds of one method: give them different names")

@@ -1,0 +1,47 @@
+"""The `noma` command. Each subcommand is the `run` function of a module in `noma_bench.commands`."""
+
+import importlib
+import os
+import sys
+
+COMMANDS = {
+    "list": "show the tasks and agents, or one's keywords",
+    "train": "train a learner into a run folder",
+    "evaluate": "score agents, run folders, SB3 models or your own policies",
+    "sweep": "train and score over keywords x agents x seeds",
+    "leaderboard": "print, export, recompute or verify the leaderboards",
+    "reproduce": "run a paper's experiments",
+    "render": "save a picture or an animation of an agent playing",
+    "speed": "measure step rates against CartPole-v1",
+}
+USAGE = "\n".join(
+    ["usage: noma COMMAND [--help] [--traceback]", "", *(f"  {name:<13}{what}" for name, what in COMMANDS.items())]
+)
+_RESUMABLE = ("train", "sweep", "leaderboard", "reproduce")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help"):
+        print(USAGE)
+        return 0
+    if command not in COMMANDS:
+        print(f"noma: unknown command {command!r}\n\n{USAGE}", file=sys.stderr)
+        return 2
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the networks are small: more threads only wait for each other
+    sys.path.append(os.getcwd())  # for module:object; last, so that the user's folders shadow nothing
+    try:
+        import tyro
+
+        run = importlib.import_module(f"noma_bench.commands.{command}").run
+        tyro.cli(run, prog=f"noma {command}", args=[one for one in rest if one != "--traceback"], config=(tyro.conf.FlagCreatePairsOff, tyro.conf.OmitArgPrefixes))
+    except KeyboardInterrupt:
+        advice = " Finished work is saved: run the same command again to resume." if command in _RESUMABLE else ""
+        print(f"\nnoma: interrupted.{advice}", file=sys.stderr)
+        return 130
+    except (ValueError, TypeError, OSError) as error:
+        if "--traceback" in rest:
+            raise
+        print(f"noma: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,69 @@
+import json as json_module
+from pathlib import Path
+
+from noma_agents.storage import digest
+from noma_bench import protocol
+from noma_bench.board import Board
+from noma_bench.commands import assignments
+from noma_bench.evaluation import evaluate, reference_for
+from noma_bench.results import Result
+
+
+def run(
+    sources: tuple[str, ...],
+    /,
+    task: str | None = None,
+    env: tuple[str, ...] = (),
+    episodes: int = protocol.TEST_EPISODES,
+    split: str = "test",
+    name: str | None = None,
+    per_agent: bool = False,
+    group: str | None = None,
+    kind: str | None = None,
+    against: str | None = None,
+    wide: bool = False,
+    json: bool = False,
+    save: Path | None = None,
+    plot: Path | None = None,
+) -> None:
+    """Score policies as % of the optimum on the same episodes.
+
+    Args:
+        sources: Agents' names, run folders, SB3 .zip files, or module:object for your own policy.
+        task: By default a run's own, or NOMA-MultiCell-v0.
+        env: The task's keywords, as KEY=VALUE. Add power=agent if your policy chooses the power.
+        split: test, or validation while you tune.
+        name: One entry name for all the sources, which are then its seeds.
+        per_agent: Your policy takes PettingZoo agents' views.
+        group: `model`, if your policy searches or uses a solver.
+        kind: The module:Class of a run that your own learner trained.
+        against: An entry to show paired differences from.
+        wide: Show every column.
+        json: Print JSON instead of a table.
+        save: A folder for the result files, which `noma leaderboard --add` takes.
+        plot: Where to save a plot of the scores, as PNG and PDF.
+    """
+    if not sources:
+        raise ValueError("name something to score, such as `noma evaluate greedy`")
+    results: list[Result] = []
+    keywords = assignments(env)
+    for source in dict.fromkeys(sources):
+        result = evaluate(
+            source, task, name=name or source, episodes=episodes, split=split, per_agent=per_agent, group=group, kind=kind, **keywords
+        )
+        results.append(result)
+        if save:
+            identity = [result.name, result.task, result.problem, result.split, result.episodes]
+            if not (path := save / f"{digest(identity)}.json").exists():
+                result.save(path)
+    if not any(result.exact is not None for result in results):
+        results.append(reference_for(results[0]))
+    board = Board(results)
+    if json:
+        print(json_module.dumps(board.summary(against), indent=1))
+    else:
+        board.table(against, wide).show()
+    if plot:
+        from noma_bench import plots
+
+        plots.scores(board, plot.with_suffix(""))

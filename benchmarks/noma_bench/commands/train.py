@@ -1,0 +1,48 @@
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
+
+from noma_bench.commands import assignments
+from noma_bench.entries import DEFAULT_TASK
+from noma_bench.executors import Workers
+from noma_bench.runs import Run
+
+
+def run(
+    agent: str,
+    /,
+    task: str = DEFAULT_TASK,
+    env: tuple[str, ...] = (),
+    preset: str = "default",
+    set: tuple[str, ...] = (),
+    seed: int = 0,
+    device: str = "cpu",
+    out: Path | None = None,
+    workers: Workers = Workers(),  # noqa: B008
+) -> None:
+    """Train a learner. The same command resumes an unfinished run, and no run is ever overwritten.
+
+    Args:
+        agent: A learner's name, or the module:Class of your own.
+        env: The task's keywords, as KEY=VALUE. `noma list TASK` shows them.
+        preset: A named group of settings, such as mdrl-ul's `paper`.
+        set: The learner's settings, as KEY=VALUE. `noma list AGENT` shows them.
+        device: A torch device, such as cuda.
+        out: The run folder. By default, one under runs/ that is named after all of the above.
+        workers: For the labels of a supervised learner.
+    """
+    planned = Run.plan(agent, task, assignments(env), assignments(set), preset, seed)
+    folder, unit = out or Path("runs") / planned.name, planned.config.reward_unit
+    workers.finish(planned.kind.preparation(planned.config, planned.settings))
+    with Progress(console=Console(stderr=True)) as progress:
+        bar = progress.add_task("training", total=planned.settings.rounds)
+
+        def report(rounds: int, reward: float) -> None:
+            progress.update(bar, completed=rounds, description=f"validation {reward:.3f} {unit}")
+
+        record = planned.train(folder, device, report)
+        progress.update(bar, completed=planned.settings.rounds)
+    rewards = [reward for _, reward in record["curve"]]
+    print(f"{agent}: {rewards[0]:.3f} to {max(rewards[1:]):.3f} {unit} on validation, in {record['seconds']:.0f} s of training")
+    print(f"Score it with: noma evaluate {folder}" + (f" --kind {agent}" if ":" in agent else ""))

@@ -1,0 +1,58 @@
+"""What the committed leaderboards hold, and the check that the shipped weights still earn it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from noma_agents.catalogue import AGENTS
+from noma_agents.storage import digest
+from noma_bench.evaluation import evaluate
+from noma_bench.jobs import Job
+from noma_bench.results import committed
+from noma_envs import make_config
+
+SEEDS = 5
+TOLERANCE = 2e-3  # relative, on each episode: another processor's rounding can flip a close choice
+
+_TOO_SLOW = ("drla-fixed", "mdrla-fixed")  # for every test slot; `noma reproduce mdrl-ul` scores them on a subset
+_OTHER_SIZES = {"NOMA-MultiCell-v0": [("optimum", {"subchannels": 8}), ("mdrl-ul", {"subchannels": 8})]}
+
+
+def lineup(task: str, folder: Path, agents: tuple[str, ...] = (), seeds: int = SEEDS, **options: object) -> list[Job]:
+    """A job for each agent and, if it learns, each seed."""
+    names = agents or [name for name in AGENTS[make_config(task).family] if name not in _TOO_SLOW]
+    jobs = [Job.plan(folder, name, task, seed=seed, **options) for seed in range(seeds) for name in names]  # type: ignore
+    return list({job.path: job for job in jobs}.values())
+
+
+def other_sizes(task: str, folder: Path) -> list[Job]:
+    """Shipped weights for other configs than the default, with their references. One seed each."""
+    return [Job.plan(folder, name, task, keywords) for name, keywords in _OTHER_SIZES.get(task, [])]
+
+
+def verify(episodes: int, task: str | None = None, agents: tuple[str, ...] = ()) -> dict[str, str]:
+    """Re-score the shipped weights, and the references, on the first test episodes. Returns a verdict for each."""
+    from noma_agents.weights import shipped
+
+    verdicts = {}
+    for weights in shipped():
+        if task not in (None, weights.task) or (agents and weights.agent not in agents):
+            continue
+        name = f"{weights.task}/{weights.path.name}"
+        stored = [one for one in committed(weights.task) if one.weights == digest(weights.path.read_bytes())]
+        if not stored:
+            verdicts[name] = "no committed result comes from these weights"
+            continue
+        verdicts[name] = _compare(evaluate(weights.path, episodes=episodes).rewards, stored[0].rewards)
+    for folder in sorted({weights.task for weights in shipped() if task in (None, weights.task)}):
+        for one in committed(folder):
+            if one.exact is not None and (not agents or one.name in agents):
+                again = evaluate(one.name, folder, episodes=episodes, **one.problem)
+                verdicts[f"{folder}/{one.name} {digest(one.problem)}"] = _compare(again.rewards, one.rewards)
+    return verdicts
+
+
+def _compare(now: np.ndarray, stored: np.ndarray) -> str:
+    count = min(len(now), len(stored))
+    worst = np.abs(now[:count] / stored[:count] - 1).max()
+    return "ok" if worst <= TOLERANCE else f"an episode's reward is off by {100 * worst:.2f}%"

@@ -1,0 +1,80 @@
+"""The result of one entry and seed on one problem, and its file."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from noma_agents.storage import stamped, unstamped, write_atomically
+
+FORMAT_VERSION = 1
+COMMITTED = Path(__file__).parent / "results"
+INTERFACE = ("power", "action_format")  # keywords that change how an agent acts, and not the problem
+
+
+def problem_of(config: Any) -> dict[str, Any]:
+    return {key: value for key, value in config.describe().items() if key not in INTERFACE}
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    task: str
+    problem: dict[str, Any]
+    interface: dict[str, Any]
+    split: str
+    group: str
+    acts: str
+    episodes: dict[str, list[float]]  # each metric's value in each episode
+    slot_rewards: list[float]  # the mean over episodes, slot by slot
+    decision_s: float  # for one observation through `predict`
+    versions: dict[str, str]
+    exact: bool | None = None  # for a solver: whether every slot was solved to optimality
+    seed: int | None = None
+    training: dict[str, Any] | None = None  # a run's record: settings, costs and validation curve
+    weights: str | None = None  # the digest of the weights file
+
+    @property
+    def rewards(self) -> np.ndarray:
+        return np.array(self.episodes["reward"])
+
+    def same_problem(self, other: "Result") -> bool:
+        return (self.task, self.problem, self.split) == (other.task, other.problem, other.split)
+
+    def named(self, name: str) -> "Result":
+        return dataclasses.replace(self, name=name)
+
+    def first(self, count: int) -> "Result":
+        """An episode is the same however many are played."""
+        return dataclasses.replace(self, episodes={key: values[:count] for key, values in self.episodes.items()})
+
+    def encode(self) -> bytes:
+        return stamped("result", FORMAT_VERSION, dataclasses.asdict(self)).encode()
+
+    def save(self, path: str | Path) -> None:
+        if Path(path).exists():
+            raise FileExistsError(f"{path} exists, and results are never overwritten")
+        write_atomically(Path(path), self.encode())
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Result":
+        content = unstamped("result", FORMAT_VERSION, Path(path).read_bytes(), Path(path))
+        try:
+            result = cls(**content)
+            if not len(result.rewards) or not np.isfinite(np.array(list(result.episodes.values()), float)).all():
+                raise ValueError("its episodes are empty or not finite")
+        except (TypeError, KeyError, ValueError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from error
+        return result
+
+
+def load_all(path: Path) -> list[Result]:
+    """One file, or those in a folder."""
+    return [Result.load(one) for one in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
+
+
+def committed(task: str, problem: dict[str, Any] | None = None) -> list[Result]:
+    folder = COMMITTED / task
+    return [one for one in (load_all(folder) if folder.is_dir() else []) if problem in (None, one.problem)]

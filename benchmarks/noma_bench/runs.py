@@ -1,0 +1,157 @@
+"""Training into a run folder.
+
+    run.json              what is trained: task, config, agent, settings, seed, and package versions
+    checkpoint.pt         the state after the last whole round; gone once the run has finished
+    weights.safetensors   the round with the best validation reward
+    record.json           the costs and the validation curve; written last
+    tensorboard/
+"""
+
+import dataclasses
+import io
+import pickle
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from noma_agents.catalogue import find, is_learner
+from noma_agents.storage import digest, stamped, unstamped, versions, write_atomically
+from noma_bench.entries import RECORD_VERSION, config_for, read_record
+from noma_bench.validation import Validation
+from noma_envs import TASKS, checks
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    agent: str
+    task: str
+    config: Any
+    settings: Any
+    seed: int
+
+    @classmethod
+    def plan(
+        cls,
+        agent: str,
+        task: str = "NOMA-MultiCell-v0",
+        keywords: dict[str, Any] | None = None,
+        settings: dict[str, Any] | None = None,
+        preset: str = "default",
+        seed: int = 0,
+    ) -> "Run":
+        """`agent` is a learner's name, or the `module:Class` of a `Learner`."""
+        checks.choice("task", task, TASKS)
+        kind = find(agent, TASKS[task].family)
+        if not is_learner(kind):
+            raise ValueError(f"{agent} does not train: it is not a noma_agents.learner.Learner")
+        checks.choice("preset", preset, kind.presets)
+        chosen = kind.presets[preset].replace(**(settings or {}))
+        return cls(agent, task, config_for(kind, task, keywords or {}), chosen, checks.integer("seed", seed, 0))
+
+    @property
+    def kind(self) -> Any:
+        return find(self.agent, self.config.family)
+
+    def describe(self) -> dict[str, Any]:
+        settings = dataclasses.asdict(self.settings)
+        return {"agent": self.agent, "task": self.task, "config": self.config.describe(), "settings": settings, "seed": self.seed}
+
+    @property
+    def name(self) -> str:
+        """The same for equal runs, and for no others."""
+        return f"{self.agent.rpartition(':')[2]}-seed{self.seed}-{digest(self.describe())}"
+
+    def train(
+        self, folder: Path, device: str = "cpu", report: Callable[[int, float], None] | None = None, wait_s: float = 5
+    ) -> dict[str, Any]:
+        """Train, or resume, or find the run finished. Returns its record.
+
+        `report(rounds done, validation reward)` is called after each round. A negative `wait_s` waits for as long as
+        another process has the folder.
+        """
+        learner = self.kind(self.config, self.settings, self.seed, _checked_device(device))
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(folder / ".lock", timeout=wait_s):
+                self._claim(folder, device)
+                if not (folder / "record.json").exists():
+                    self._fit(learner, folder, report)
+                (folder / "checkpoint.pt").unlink(missing_ok=True)
+        except Timeout as error:
+            raise ValueError(f"another process is training in {folder}") from error
+        return read_record(folder)
+
+    def _claim(self, folder: Path, device: str) -> None:
+        path = folder / "run.json"
+        if path.exists():
+            stored = unstamped("run", FORMAT_VERSION, path.read_bytes(), path)
+            if other := [key for key, value in self.describe().items() if digest(stored.get(key)) != digest(value)]:
+                raise FileExistsError(f"{folder} holds a run with another {' and '.join(other)}: choose another folder")
+        elif any(not entry.name.startswith(".") for entry in folder.iterdir()):
+            raise FileExistsError(f"{folder} is not empty, and is not a run folder: choose another")
+        else:
+            content = self.describe() | {"device": device, "versions": versions()}
+            write_atomically(path, stamped("run", FORMAT_VERSION, content).encode())
+
+    def _fit(self, learner: Any, folder: Path, report: Callable[[int, float], None] | None) -> None:
+        import torch
+        from torch.utils.tensorboard import SummaryWriter
+
+        from noma_agents import weights
+
+        validation, checkpoint = Validation(self.config), folder / "checkpoint.pt"
+        state: dict[str, Any] = {"format_version": FORMAT_VERSION, "rounds": 0, "seconds": 0.0, "best": {}, "logs": []}
+        if checkpoint.exists():
+            try:
+                state = torch.load(checkpoint, "cpu", weights_only=True)
+            except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+                raise ValueError(f"{checkpoint} is damaged: delete it to train from the start") from error
+            learner.restore(state["learner"])
+            validation.curve = state["curve"]
+        else:
+            validation(learner, 0)
+        with SummaryWriter(str(folder / "tensorboard"), purge_step=learner.slots_done + 1) as writer:
+            for index in range(state["rounds"], self.settings.rounds):
+                began = time.perf_counter()
+                figures = learner.train_round(index)
+                state["seconds"] += time.perf_counter() - began
+                reward = validation(learner, learner.slots_done)
+                if all(reward > earlier for _, earlier in validation.curve[1:-1]):
+                    state["best"] = {key: value.cpu().clone() for key, value in learner.network.state_dict().items()}
+                for name, value in (figures | {"validation_reward": reward}).items():
+                    writer.add_scalar(name, value, learner.slots_done)
+                writer.flush()
+                state["logs"].append({name: float(value) for name, value in figures.items()})
+                state |= {"rounds": index + 1, "learner": learner.training_state(), "curve": validation.curve}
+                torch.save(state, buffer := io.BytesIO())
+                write_atomically(checkpoint, buffer.getvalue())
+                if report:
+                    report(index + 1, reward)
+        write_atomically(folder / "weights.safetensors", weights.encode(state["best"], self.agent, self.task, learner))
+        record = {
+            "settings": dataclasses.asdict(self.settings),
+            "slots": learner.slots_done,
+            "model_evaluations": learner.model_evaluations,
+            "seconds": round(state["seconds"], 2),
+            "device": str(learner.device),
+            "parameters": sum(parameter.numel() for parameter in learner.network.parameters()),
+            "curve": [(slots, round(reward, 5)) for slots, reward in validation.curve],
+            "losses": {name: [round(log.get(name, 0), 5) for log in state["logs"]] for name in state["logs"][-1]},
+        }
+        write_atomically(folder / "record.json", stamped("record", RECORD_VERSION, record).encode())
+
+
+def _checked_device(device: str) -> str:
+    import torch
+
+    try:
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"cannot use the device {device!r}: {str(error).splitlines()[0]}") from error
+    return device
