@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from noma_envs.jit import kernel
+
 
 def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
@@ -70,3 +72,15 @@ def non_negative(name: str, value: Any, shape: tuple[int, ...], high: float) -> 
         wrong = values[~((values >= 0) & (values <= high))][0]
         raise ValueError(f"{name} must be from 0 to {high:g}, but one is {'NaN' if np.isnan(wrong) else wrong}")
     return values
+
+
+@kernel
+def first_out_of_range(values: np.ndarray, limits: np.ndarray) -> int:
+    """The flat index of the first `values[b, group, i]` outside `range(limits[group])`, or -1."""
+    batch, groups, size = values.shape
+    for b in range(batch):
+        for group in range(groups):
+            for i in range(size):
+                if not 0 <= values[b, group, i] < limits[group]:
+                    return (b * groups + group) * size + i
+    return -1

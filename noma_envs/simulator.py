@@ -121,6 +121,12 @@ class Simulator(ABC, Generic[C]):
             value[mask] = 0
         return copy
 
+    def scene(self, index: int) -> tuple[np.ndarray | None, Info]:
+        """One environment's user positions and last info."""
+        positions_m = self.channel.positions_m
+        info = {key: value[index] for key, value in self.last_info.items()}
+        return None if positions_m is None else positions_m[index], info
+
     def gains(self) -> np.ndarray:
         if not self.started:
             raise NeedsReset("call reset() before reading the gains")

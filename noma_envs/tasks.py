@@ -3,11 +3,14 @@
 from typing import Any
 
 from noma_envs import checks
+from noma_envs.clustering.config import ClusteringConfig
 from noma_envs.config import TaskConfig
 from noma_envs.multicell.config import MultiCellConfig
 
 TASKS: dict[str, TaskConfig] = {
     "NOMA-MultiCell-v0": MultiCellConfig(),
+    "NOMA-Clustering-v0": ClusteringConfig(),
+    "NOMA-ClusteringSelective-v0": ClusteringConfig(delay_spread_s=100e-9),
 }
 
 

@@ -30,6 +30,19 @@ AGENTS: dict[str, dict[str, tuple[str, str]]] = {
         "ippo": ("sb3.ppo:Ippo", "Stable-Baselines3's PPO, one policy shared by all links"),
         "graph": ("multicell.graph:Graph", "An equivariant network for power, with exact pairing"),
     },
+    "clustering": {
+        "oma": ("clustering.rules:Oma", "Everyone alone"),
+        "random": ("clustering.rules:Random", "Random cluster numbers"),
+        "duc": ("clustering.rules:Duc", "Grouping by gain rank, with the cluster size chosen on validation"),
+        "interleave": ("clustering.rules:Interleave", "The best fixed interleaving by gain rank"),
+        "local-search": ("clustering.local_search:LocalSearch", "Move and swap users until nothing gains"),
+        "optimum": ("clustering.optimum:Optimum", "B-FS-UC: exact to 16 users, the best known beyond"),
+        "ann-uc": ("clustering.supervised:AnnUc", "One hidden layer, regressing the optimum's cluster numbers"),
+        "dnn-uc": ("clustering.supervised:DnnUc", "The same with four hidden layers"),
+        "elm-uc": ("clustering.supervised:ElmUc", "The same as an extreme learning machine"),
+        "s-lstm-uc": ("clustering.supervised:SLstmUc", "Kumaresan et al.: a stacked LSTM over a window of slots"),
+        "graph": ("clustering.graph:Graph", "An equivariant network over users and subcarriers"),
+    },
 }
 
 

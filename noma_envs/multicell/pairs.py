@@ -46,7 +46,7 @@ class Pairs:
 
 def check_range(name: str, values: np.ndarray, limits: np.ndarray) -> None:
     """Require `0 <= values[b, m, n] < limits[m]`."""
-    at = _first_out_of_range(values, limits)
+    at = checks.first_out_of_range(values, limits)
     if at >= 0:
         b, m, n = np.unravel_index(at, values.shape)
         raise ValueError(
@@ -58,17 +58,6 @@ def check_range(name: str, values: np.ndarray, limits: np.ndarray) -> None:
 def pair_index(low: Any, high: Any, size: Any) -> Any:
     """The index of the pair (low, high), with low < high numbered within a cell of `size` users."""
     return low * (2 * size - low - 3) // 2 + high - 1
-
-
-@kernel
-def _first_out_of_range(values: np.ndarray, limits: np.ndarray) -> int:
-    batch, cells, subchannels = values.shape
-    for b in range(batch):
-        for m in range(cells):
-            for n in range(subchannels):
-                if not 0 <= values[b, m, n] < limits[m]:
-                    return (b * cells + m) * subchannels + n
-    return -1
 
 
 @kernel

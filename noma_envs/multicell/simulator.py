@@ -67,6 +67,4 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
     def draw(self, figure: Figure, index: int) -> None:
         from noma_envs.multicell.drawing import draw
 
-        positions_m = self.channel.positions_m
-        info = {key: value[index] for key, value in self.last_info.items()}
-        draw(figure, self.config, None if positions_m is None else positions_m[index], info)
+        draw(figure, self.config, *self.scene(index))

@@ -28,11 +28,11 @@ class LinkTeam(Team):
 
     def __init__(self, config: MultiCellConfig) -> None:
         self.controls, self.pairs = config.controls, config.pairs
-        self.observation_size = config.observation_size
         cells, subchannels = self.pairs.shape
         self.most_users = max(config.cell_users)
         own_size = 2 * subchannels * self.most_users
-        super().__init__(cells * subchannels, config.observation_size + own_size + subchannels + self.controls.padded)
+        view_size = config.observation_size + own_size + subchannels + self.controls.padded
+        super().__init__(cells * subchannels, view_size, config.observation_size)
         self.fixed = np.array([-LIMIT, 0, 1, *self.pairs.sizes / self.most_users], np.float32)
         self.layout = self._layout()
         self.masks = None
@@ -42,13 +42,8 @@ class LinkTeam(Team):
     def action_space(self) -> spaces.Space:
         return self.controls.agent_space()
 
-    def views(self, observations: np.ndarray) -> np.ndarray:
-        if observations.shape[1:] != (self.observation_size,):
-            raise ValueError(f"observations must have shape (batch, {self.observation_size}), not {observations.shape}")
-        observed = np.ascontiguousarray(observations, np.float32)
-        views = np.empty((len(observed), self.size, self.view_size), np.float32)
-        _fill_views(observed, self.pairs.home, self.fixed, self.layout, views)
-        return views
+    def fill(self, observations: np.ndarray, views: np.ndarray) -> None:
+        _fill_views(observations, self.pairs.home, self.fixed, self.layout, views)
 
     def _layout(self) -> np.ndarray:
         """`[agents, view_size]`: where `_fill_views` finds each value."""

@@ -58,6 +58,23 @@ class ModelChannel:
             fading.fade_independently(self.streams, mask, self.mean_gains, self.gains)
 
 
+class WidebandChannel(ModelChannel):
+    """One site, whose subcarriers fade together as far as the delay spread allows."""
+
+    def __init__(self, config: TaskConfig, batch: int, users: int, subcarriers: int, delay_spread_s: float) -> None:
+        self.modes = fading.frequency_modes(subcarriers, config.band_hz, delay_spread_s)
+        super().__init__(config, batch, np.zeros((1, 2)), np.zeros(users, np.int64), subcarriers)
+        self.mean_gains = self.mean_gains[:, :, :1].copy()
+
+    def tap_count(self) -> int:
+        return self.modes.shape[1] * len(self.home)
+
+    def fade(self, mask: np.ndarray, correlation: float) -> None:
+        fading.fade_in_time_and_frequency(
+            self.streams, mask, correlation, self.modes, self.taps, self.mean_gains, self.gains
+        )
+
+
 class ReplayedChannel:
     """A user's trace `[T, sites, bands, users]`, wrapping round. A restart goes on from the current slot."""
 

@@ -52,3 +52,57 @@ def fade_in_time(
             evolve(streams, b, correlation, bits, taps)
             for i in range(out.shape[1]):
                 out[b, i] = mean[b, i] * (taps[b, 0, i] * taps[b, 0, i] + taps[b, 1, i] * taps[b, 1, i])
+
+
+def frequency_modes(subcarriers: int, subcarrier_hz: float, delay_spread_s: float) -> np.ndarray:
+    """`[2, modes, J]`, real and imaginary parts of a matrix that mixes independent taps into subcarriers' fading.
+
+    With an exponential delay profile, subcarriers df apart have the correlation 1 / (1 + 2j pi df delay_spread_s). The
+    modes are that matrix's eigenvectors: the fewest that hold 99.99% of the power, rescaled to hold all of it.
+    """
+    offsets_hz = np.subtract.outer(np.arange(subcarriers), np.arange(subcarriers)) * subcarrier_hz
+    powers, vectors = np.linalg.eigh(1 / (1 + 2j * np.pi * offsets_hz * delay_spread_s))
+    kept = np.cumsum(powers) > 1e-4 * subcarriers
+    modes = (vectors[:, kept] * np.sqrt(powers[kept])).T
+    modes *= np.exp(-1j * np.angle(modes[:, :1]))  # the solver's choice of phase must not reach the episodes
+    modes /= np.linalg.norm(modes, axis=0)
+    return np.array([modes.real, modes.imag], np.float32, order="C")
+
+
+@kernel
+def fade_in_time_and_frequency(
+    streams: np.ndarray,
+    mask: np.ndarray,
+    correlation: float,
+    modes: np.ndarray,
+    taps: np.ndarray,
+    mean_gains: np.ndarray,
+    gains: np.ndarray,
+) -> None:
+    """For one site. Every user has a tap for each of `frequency_modes`; with a single mode, fading is flat."""
+    batch, _, subcarriers, users = gains.shape
+    count = modes.shape[1]
+    bits = bit_buffer(2 * count * users)
+    field = np.empty((2, subcarriers), np.float32)
+    out = gains.reshape(batch, -1)
+    for b in range(batch):
+        if not mask[b]:
+            continue
+        evolve(streams, b, correlation, bits, taps)
+        if count == 1:
+            for k in range(users):
+                gain = mean_gains[b, 0, 0, k] * (taps[b, 0, k] * taps[b, 0, k] + taps[b, 1, k] * taps[b, 1, k])
+                for j in range(subcarriers):
+                    out[b, np.uint64(j * users + k)] = gain
+            continue
+        for k in range(users):
+            for j in range(subcarriers):
+                field[0, j] = field[1, j] = 0
+            for mode in range(count):
+                real, imag = taps[b, 0, k * count + mode], taps[b, 1, k * count + mode]
+                for j in range(subcarriers):
+                    field[0, j] += real * modes[0, mode, j] - imag * modes[1, mode, j]
+                    field[1, j] += real * modes[1, mode, j] + imag * modes[0, mode, j]
+            mean = mean_gains[b, 0, 0, k]
+            for j in range(subcarriers):
+                gains[b, 0, j, k] = mean * (field[0, j] * field[0, j] + field[1, j] * field[1, j])

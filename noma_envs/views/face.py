@@ -61,6 +61,11 @@ class SingleFace(Face):
         """The true linear gains of the slot about to be played."""
         return self.simulator.gains()[0]
 
+    @property
+    def owners(self) -> np.ndarray:
+        """In the clustering tasks, the user that each subcarrier was dealt to in this episode."""
+        return self.simulator.owners[0].copy()  # type: ignore[attr-defined]
+
     def episode_totals(self) -> dict[str, Any]:
         """`slots`, `reward` and `mean_sum_rate_bps` of the running episode or, until its first step, the last one."""
         return {key: value[0].item() for key, value in self.simulator.episode_totals().items()}

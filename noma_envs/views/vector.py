@@ -40,6 +40,11 @@ class NomaVectorEnv(Face, VectorEnv):
         """The true linear gains of the slot about to be played, with a leading batch axis."""
         return self.simulator.gains()
 
+    @property
+    def owners(self) -> np.ndarray:
+        """In the clustering tasks, the user that each subcarrier was dealt to, with a leading batch axis."""
+        return self.simulator.owners.copy()  # type: ignore[attr-defined]
+
     def episode_totals(self) -> Info:
         """`slots`, `reward` and `mean_sum_rate_bps` of each running episode or, until its first step, the last one."""
         return self.simulator.episode_totals()

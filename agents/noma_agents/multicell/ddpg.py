@@ -24,23 +24,24 @@ class DdpgSettings(PooledSettings):
 
 
 class Ddpg(nn.Module):
-    """A deterministic actor with outputs in [-1, 1], and a critic of the reward."""
+    """A deterministic actor whose outputs pass through `squash`, and a critic of the reward."""
 
-    def __init__(self, inputs: int, actions: int, width: int) -> None:
+    def __init__(self, inputs: int, actions: int, width: int, squash: nn.Module) -> None:
         super().__init__()
+        self.squash = squash
         self.actor = mlp([inputs, width, width, actions])
         self.critic = mlp([inputs + actions, width, width, 1])
 
     def forward(self, states: Tensor) -> Tensor:
-        return self.actor(states).tanh()
+        return self.squash(self.actor(states))
 
     def critic_loss(self, states: Tensor, actions: Tensor, rewards: Tensor) -> Tensor:
         return (self.critic(torch.cat([states, actions], 1))[:, 0] - rewards).square().mean()
 
     def actor_loss(self, states: Tensor) -> Tensor:
-        """With a small pull on the outputs that keeps tanh from saturating."""
+        """With a small pull on the outputs that keeps them from saturating."""
         raw = self.actor(states)
-        return 1e-2 * raw.square().mean() - self.critic(torch.cat([states, raw.tanh()], 1)).mean()
+        return 1e-2 * raw.square().mean() - self.critic(torch.cat([states, self.squash(raw)], 1)).mean()
 
 
 def with_pairs(config: MultiCellConfig, observations: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -68,11 +69,6 @@ class TwoStage(PooledLearner):
         self.actor_optimiser = adam(ddpg.actor.parameters(), ddpg_rate * self.settings.actor_rate_scale)
         self.other_optimiser = adam(other.parameters(), other_rate)
 
-    def noisy_actions(self, states: np.ndarray) -> Tensor:
-        actions = self.ddpg(self.tensor(states))
-        noise = self.tensor(self.rng.standard_normal(actions.shape, np.float32))
-        return (actions + 0.5 * self.exploration**0.5 * noise).clamp(-1, 1)
-
     def update_ddpg(self, states: np.ndarray, sample: dict[str, np.ndarray]) -> dict[str, float]:
         inputs, actions, rewards = map(self.tensor, (states, sample["actions"], sample["rewards"]))
         return {
@@ -89,7 +85,7 @@ class DqnDdpg(TwoStage):
     def build(self) -> None:
         settings, team = self.settings, self.config.team
         dqns = StackedMLP(team.size, [team.view_size, *[settings.dqn_width] * 2, int(self.config.pairs.counts.max())])
-        ddpg = Ddpg(self.paired_size, team.size, settings.width)
+        ddpg = Ddpg(self.paired_size, team.size, settings.width, nn.Tanh())
         self.assemble(ddpg, settings.power_learning_rate, dqns, settings.pair_learning_rate)
 
     def values(self, observations: np.ndarray) -> Tensor:
@@ -109,7 +105,9 @@ class DqnDdpg(TwoStage):
     @torch.no_grad()
     def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         pairs = choose(self.config, self.epsilon_greedy(self.values(observations)))
-        actions = self.noisy_actions(with_pairs(self.config, observations, pairs))
+        actions = self.ddpg(self.tensor(with_pairs(self.config, observations, pairs)))
+        noise = self.tensor(self.rng.standard_normal(actions.shape, np.float32))
+        actions = (actions + 0.5 * self.exploration**0.5 * noise).clamp(-1, 1)
         rewards = self.rewards(observations, pairs, self.watts(actions))
         return {"pairs": pairs, "actions": actions.cpu().numpy(), "rewards": rewards}
 
@@ -121,24 +119,28 @@ class DqnDdpg(TwoStage):
 
 
 class DdpgUl(TwoStage):
-    """A central DDPG actor scores every link's pairs, and an MLP trained through the model chooses the powers."""
+    """A central DDPG actor scores every link's pairs, and an MLP trained through the model chooses the powers.
+
+    The scores are a softmax for each link, and the critic learns from the pairs played, one-hot.
+    """
 
     def build(self) -> None:
         config, settings = self.config, self.settings
-        links = config.cells * config.subchannels
-        ddpg = Ddpg(config.observation_size, links * int(config.pairs.counts.max()), settings.width)
+        links, options = config.cells * config.subchannels, int(config.pairs.counts.max())
+        softmax = nn.Sequential(nn.Unflatten(1, (links, options)), nn.Softmax(2), nn.Flatten())
+        ddpg = Ddpg(config.observation_size, links * options, settings.width, softmax)
         power = mlp([self.paired_size, settings.width, settings.width, links])
         self.assemble(ddpg, settings.pair_learning_rate, power, settings.power_learning_rate)
 
-    def best_scored(self, actions: Tensor) -> np.ndarray:
-        return choose(self.config, actions.unflatten(1, (*self.config.pairs.shape, -1)).cpu().numpy())
+    def scores(self, observations: np.ndarray) -> Tensor:
+        return self.ddpg(self.tensor(observations)).unflatten(1, (*self.config.pairs.shape, -1))
 
     def watts(self, observations: np.ndarray, pairs: np.ndarray) -> Tensor:
         return self.scale(self.other(self.tensor(with_pairs(self.config, observations, pairs))).view(pairs.shape))
 
     @torch.no_grad()
     def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
-        return self.best_scored(self.ddpg(self.tensor(observations)))
+        return choose(self.config, self.scores(observations).cpu().numpy())
 
     @torch.no_grad()
     def choose_power(self, observations: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -146,10 +148,11 @@ class DdpgUl(TwoStage):
 
     @torch.no_grad()
     def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        actions = self.noisy_actions(observations)
-        pairs = self.best_scored(actions)
+        scores = self.epsilon_greedy(self.scores(observations))
+        pairs = choose(self.config, scores)
+        played = np.eye(scores.shape[3], dtype=np.float32)[pairs].reshape(len(pairs), -1)
         rewards = self.rewards(observations, pairs, self.choose_power(observations, pairs))
-        return {"pairs": pairs, "actions": actions.cpu().numpy(), "rewards": rewards}
+        return {"pairs": pairs, "actions": played, "rewards": rewards}
 
     def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
         observations, pairs = sample["observations"], sample["pairs"]

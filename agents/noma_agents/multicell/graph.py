@@ -19,10 +19,10 @@ _NODES_AT_ONCE = 2**15  # at test time, so that activations stay in the processo
 
 @dataclass(frozen=True, kw_only=True)
 class GraphSettings(Settings):
-    width: int = 32
-    layers: int = 4
-    batch_size: int = 64
-    learning_rate: float = 3e-3
+    width: int = 24
+    layers: int = 5
+    batch_size: int = 128
+    learning_rate: float = 1e-2
 
 
 class Layer(nn.Module):

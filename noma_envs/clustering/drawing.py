@@ -1,0 +1,26 @@
+"""The picture of one slot: the map, who uses which subcarrier, and the rates. Colours are clusters."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from noma_envs.clustering.config import ClusteringConfig
+from noma_envs.radio.drawing import colours, draw_map, draw_rates
+
+
+def draw(
+    figure: Figure, config: ClusteringConfig, owners: np.ndarray, positions_m: np.ndarray | None, info: dict[str, np.ndarray]
+) -> None:
+    panels = figure.subplot_mosaic([["map", "band"], ["map", "rates"]])
+    played = info["sum_rate_bps"] > 0
+    groups = np.unique(info["clusters"], return_inverse=True)[1] if played else np.arange(config.users)
+    draw_map(panels["map"], np.zeros((1, 2)), config.cell_radius_m, positions_m, groups)
+    panels["map"].set_title(f"{config.users} users in {groups.max() + 1} clusters")
+    draw_rates(panels["rates"], info["user_rates_bps"], groups)
+
+    band = panels["band"]
+    used = groups[:, None] == groups[owners]
+    band.imshow(np.where(used[..., None], colours(groups)[:, None], 1.0), aspect="auto", interpolation="nearest")
+    band.scatter(np.arange(config.subcarriers), owners, s=8, color="black")
+    band.set(xlabel="subcarrier", ylabel="user", title="Who uses each subcarrier; a dot marks its owner")
+    band.yaxis.set_major_locator(MaxNLocator(integer=True))
