@@ -49,7 +49,9 @@ class Simulator(ABC, Generic[C]):
         if config.channels is None:
             self.channel = self.model_channel()
         else:
-            self.channel = ReplayedChannel(config.channels.reshape(len(config.channels), -1, *config.gain_shape[-2:]), batch)
+            self.channel = ReplayedChannel(
+                config.channels.reshape(len(config.channels), -1, *config.gain_shape[-2:]), batch
+            )
         self.last_info = self.blank_info()
 
     @abstractmethod

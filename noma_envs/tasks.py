@@ -18,3 +18,14 @@ def make_config(task: str, **keywords: Any) -> Any:
     """The config that `gymnasium.make(task, **keywords)` would use."""
     checks.choice("task", task, TASKS)
     return TASKS[task].replace(**keywords)
+
+
+def departures(task: str, described: dict[str, Any]) -> dict[str, Any]:
+    """The part of a described config that is not the task's default. It stays the same as releases add keywords."""
+    defaults = make_config(task).describe()
+    return {key: value for key, value in described.items() if key not in defaults or defaults[key] != value}
+
+
+def completed(task: str, described: dict[str, Any]) -> dict[str, Any]:
+    """A stored description, with the defaults of keywords that were added since."""
+    return make_config(task).describe() | described

@@ -92,7 +92,7 @@ def load(source: str | os.PathLike, env: Any, device: str = "cpu", kind: Any = N
 
 def learner_of(found: Any, family: str, kind: Any = None) -> Any:
     """The class that a `Weights` belongs to."""
-    if found.task not in TASKS or TASKS[found.task].family != family:
+    if TASKS[found.task].family != family:
         raise ValueError(f"the weights in {found.path} are for {found.task}")
     if kind is None and ":" in found.agent:
         raise ValueError(

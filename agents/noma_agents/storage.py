@@ -42,7 +42,9 @@ def unstamped(kind: str, format_version: int, text: str | bytes, source: Path) -
     if not isinstance(content, dict) or content.pop("format", None) != f"noma-{kind}":
         raise ValueError(f"{source} is not a noma-envs {kind} file")
     if (found := content.pop("format_version", None)) != format_version:
-        raise ValueError(f"{source} has {kind} format {found}, and this release reads {format_version}: upgrade noma-envs")
+        raise ValueError(
+            f"{source} has {kind} format {found}, and this release reads {format_version}: upgrade noma-envs"
+        )
     return content
 
 

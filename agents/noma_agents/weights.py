@@ -12,6 +12,7 @@ import torch
 
 from noma_agents.learner import Learner
 from noma_agents.storage import stamped, unstamped
+from noma_envs.tasks import completed
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
@@ -38,7 +39,8 @@ class Weights:
                 header = (file.metadata() or {}).get("noma", "{}")
         except safetensors.SafetensorError as error:
             raise ValueError(f"{path} is damaged, or is not a safetensors file: {error}") from error
-        return cls(path, **unstamped("weights", FORMAT_VERSION, header, path))
+        content = unstamped("weights", FORMAT_VERSION, header, path)
+        return cls(path, **content | {"config": completed(content["task"], content["config"])})
 
     def misfit(self, learner: type[Learner], config: Any) -> str:
         """Why these weights cannot play `config`, or nothing."""

@@ -12,6 +12,7 @@ from noma_bench.results import Result, committed, problem_of
 from noma_bench.statistics import Estimate
 from noma_bench.tables import Table
 from noma_envs import checks, make_config
+from noma_envs.tasks import departures
 
 _GROUPS = {
     "learned": "Learned end to end",
@@ -77,7 +78,7 @@ class Row:
 class Board:
     """Results that share a name are seeds of one entry. All must come from the same problem and episodes."""
 
-    def __init__(self, results: Iterable[Result]) -> None:
+    def __init__(self, results: Iterable[Result], reference: Result | None = None) -> None:
         entries: dict[str, list[Result]] = {}
         for result in results:
             entries.setdefault(result.name, []).append(result)
@@ -86,11 +87,17 @@ class Board:
         first = next(iter(entries.values()))[0]
         for seeds in entries.values():
             _check_entry(seeds, first)
-        self.reference = entries[REFERENCE][0] if REFERENCE in entries and _is_reference(entries[REFERENCE][0]) else reference_for(first)
+        own = (seeds[0] for seeds in entries.values() if _is_reference(seeds[0]))
+        self.reference = reference or next(own, None) or reference_for(first)
+        _check_entry([self.reference], first)
         order = list(_GROUPS.values())
         self.rows = sorted(
             (Row(seeds, self.reference.rewards) for seeds in entries.values()),
-            key=lambda row: (order.index(row.group) if row.group in order else len(order), row.group, -row.rewards.mean()),
+            key=lambda row: (
+                order.index(row.group) if row.group in order else len(order),
+                row.group,
+                -row.rewards.mean(),
+            ),
         )
 
     @property
@@ -100,8 +107,7 @@ class Board:
     @property
     def title(self) -> str:
         reference = self.reference
-        defaults = problem_of(make_config(reference.task))
-        changed = "".join(f", {key}={value}" for key, value in reference.problem.items() if defaults.get(key) != value)
+        changed = "".join(f", {key}={value}" for key, value in departures(reference.task, reference.problem).items())
         return f"{reference.task}{changed}: {len(reference.rewards)} {reference.split} episodes"
 
     def row(self, name: str) -> Row:
@@ -118,7 +124,12 @@ class Board:
         for row in rows if against else ():
             row["difference"] = self.difference(row["name"], str(against))._asdict()
         reference = self.reference
-        about = {"task": reference.task, "problem": reference.problem, "split": reference.split, "measure": self.measure}
+        about = {
+            "task": reference.task,
+            "problem": reference.problem,
+            "split": reference.split,
+            "measure": self.measure,
+        }
         return about | {"episodes": len(reference.rewards), "against": against, "rows": rows}
 
     def table(self, against: str | None = None, wide: bool = True) -> Table:
@@ -128,7 +139,7 @@ class Board:
             cells = {"entry": row["name"], self.measure: f"{row['score']:.1f}"}
             cells["95% interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
             if against:
-                cells[f"less {against}"] = "{value:+.2f} ({low:+.2f} to {high:+.2f})".format(**row["difference"])
+                cells[f"less {against}"] = str(Estimate(**row["difference"]))
             if wide:
                 cells |= {"IQM": f"{row['iqm']:.1f}", "acts": row["acts"], "seeds": str(row["seeds"])}
             shown = _METRICS if wide else ("mbit_per_j", "sum_rate_mbps", "starved_percent")
@@ -159,14 +170,20 @@ def leaderboard(task: str | None = None, *extra: Result) -> Board:
 
 def _is_reference(result: Result) -> bool:
     """`optimum` under an allocator, or in a coarser action format, is an ordinary entry."""
-    return result.exact is not None and result.interface in ({}, {"power": "agent", "action_format": "dict"})
+    return (
+        result.name == REFERENCE
+        and result.exact is not None
+        and result.interface in ({}, {"power": "agent", "action_format": "dict"})
+    )
 
 
 def _check_entry(seeds: list[Result], first: Result) -> None:
     name = seeds[0].name
     for result in seeds:
         if not result.same_problem(first) or len(result.rewards) != len(first.rewards):
-            ours, theirs = ({"task": r.task, "split": r.split, "episodes": len(r.rewards), **r.problem} for r in (first, result))
+            ours, theirs = (
+                {"task": r.task, "split": r.split, "episodes": len(r.rewards), **r.problem} for r in (first, result)
+            )
             other = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
             raise ValueError(f"{name} and {first.name} cannot share a leaderboard: they differ in {', '.join(other)}")
     recipes = [(one.interface, one.training and one.training["settings"]) for one in seeds]

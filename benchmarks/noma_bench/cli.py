@@ -34,7 +34,12 @@ def main(arguments: list[str] | None = None) -> int:
         import tyro
 
         run = importlib.import_module(f"noma_bench.commands.{command}").run
-        tyro.cli(run, prog=f"noma {command}", args=[one for one in rest if one != "--traceback"], config=(tyro.conf.FlagCreatePairsOff, tyro.conf.OmitArgPrefixes))
+        tyro.cli(
+            run,
+            prog=f"noma {command}",
+            args=[one for one in rest if one != "--traceback"],
+            config=(tyro.conf.FlagCreatePairsOff, tyro.conf.OmitArgPrefixes),
+        )
     except KeyboardInterrupt:
         advice = " Finished work is saved: run the same command again to resume." if command in _RESUMABLE else ""
         print(f"\nnoma: interrupted.{advice}", file=sys.stderr)

@@ -45,7 +45,9 @@ def read_record(folder: Path) -> dict[str, Any]:
     return unstamped("record", RECORD_VERSION, path.read_bytes(), path)
 
 
-def resolve(source: Any, task: str | None, keywords: dict[str, Any], per_agent: bool = False, kind: Any = None) -> Entry:
+def resolve(
+    source: Any, task: str | None, keywords: dict[str, Any], per_agent: bool = False, kind: Any = None
+) -> Entry:
     """`source` is an agent's name, a run folder, a weights file, an SB3 model or its `.zip`, `module:object`, a policy,
     or a class or function that makes one from a config."""
     family = make_config(task or DEFAULT_TASK).family
@@ -71,12 +73,16 @@ def resolve(source: Any, task: str | None, keywords: dict[str, Any], per_agent: 
     if hasattr(found, "observation_space") and hasattr(found, "action_space") and hasattr(found, "predict"):
         spaces = (found.observation_space, found.action_space)
         return _by_spaces(name, lambda *wanted: found if wanted == spaces else None, task, keywords)
-    if hasattr(getattr(found, "config", None), "describe") and not isinstance(found, type):  # it acts as it was built to
+    if hasattr(getattr(found, "config", None), "describe") and not isinstance(
+        found, type
+    ):  # it acts as it was built to
         built = found.config
         config = make_config(task, **{key: getattr(built, key) for key in INTERFACE if hasattr(built, key)} | keywords)
         if built.describe() != config.describe():
             other = [key for key, value in built.describe().items() if config.describe().get(key) != value]
-            raise ValueError(f"{name} was built for other values of {', '.join(other)}: pass the same task and keywords")
+            raise ValueError(
+                f"{name} was built for other values of {', '.join(other)}: pass the same task and keywords"
+            )
     else:
         config = config_for(found, task, keywords)
     policy = found(config) if isinstance(found, type) or (callable(found) and not hasattr(found, "predict")) else found
@@ -109,7 +115,9 @@ def _by_spaces(name: str, policy_for: Any, task: str, keywords: dict[str, Any]) 
     formats: list[dict[str, Any]] = [{}]
     if hasattr(TASKS[task], "power") and "action_format" not in keywords:
         formats += [{"power": "agent", "action_format": one} for one in ("box", "discrete")]
-    for config in (make_config(task, **one | keywords) for one in formats if keywords.get("power", "agent") == "agent" or not one):
+    for config in (
+        make_config(task, **one | keywords) for one in formats if keywords.get("power", "agent") == "agent" or not one
+    ):
         for face in (config, config.team):
             if (policy := policy_for(face.observation_space(), face.action_space())) is not None:
                 return Entry(name, task, config, adapted(policy, config, face is not config))

@@ -41,7 +41,10 @@ def evaluate(
     result = protocol.score(
         entry.policy, entry.task, entry.config, name or entry.name, split, episodes, group=group, **entry.record
     )
-    if entry.config.channels is not None and source != REFERENCE:
+    if entry.config.channels is not None and (source, entry.config.describe().get("power", "agent")) != (
+        REFERENCE,
+        "agent",
+    ):
         reference_for(result, entry.config.channels)  # a result keeps only the trace's digest
     return result
 
@@ -59,5 +62,7 @@ def reference_for(result: Result, channels: Any = None) -> Result:
             if result.problem["channels"] is not None and channels is None:
                 raise ValueError(f"{result.name} was scored on replayed channels: score it again to get its reference")
             keywords = result.problem | {"channels": channels}
-            write_atomically(path, evaluate(REFERENCE, result.task, episodes=count, split=result.split, **keywords).encode())
+            write_atomically(
+                path, evaluate(REFERENCE, result.task, episodes=count, split=result.split, **keywords).encode()
+            )
     return Result.load(path)

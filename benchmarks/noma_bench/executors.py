@@ -9,10 +9,10 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -30,12 +30,27 @@ class Work(Protocol):
         """Do the work. Only if `local` may it keep checkpoints beside `path`."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workers:
     workers: int | None = None
     """Local processes. By default, one for each core."""
     scheduler: str | None = None
     """The address of a Dask scheduler, to use instead."""
+
+    def __post_init__(self) -> None:
+        self._stack, self._depth = ExitStack(), 0
+        self._open: Executor | None = None
+
+    def __enter__(self) -> Self:
+        """Inside `with`, the workers that the first work starts serve all later work too."""
+        self._depth += 1
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._open = None
+            self._stack.__exit__(*error)
 
     def finish(self, work: Sequence[Work]) -> dict[Path, str]:
         """Do what is not done yet. A failure stops nothing else. Returns each failure's message."""
@@ -45,7 +60,8 @@ class Workers:
             return failures
         console = Console(stderr=True)
         progress = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), console=console, transient=True)
-        with self._executor(len(left)) as executor, progress:
+        with self, progress:
+            executor = self._open = self._open or self._stack.enter_context(self._executor())
             bar = progress.add_task("jobs", total=len(left))
             futures = {executor.submit(_perform, one, self.scheduler is None): one for one in left}
             for future in as_completed(futures):
@@ -62,7 +78,7 @@ class Workers:
         return failures
 
     @contextmanager
-    def _executor(self, pieces: int) -> Iterator[Executor]:
+    def _executor(self) -> Iterator[Executor]:
         if self.scheduler is not None:
             try:
                 from distributed import Client
@@ -74,7 +90,7 @@ class Workers:
         count = (os.cpu_count() or 1) if self.workers is None else checks.integer("workers", self.workers, 1)
         context = multiprocessing.get_context("spawn")
         stop, keep_alive = context.Pipe(duplex=False)
-        pool = ProcessPoolExecutor(min(count, pieces), context, _follow_parent, (stop,))
+        pool = ProcessPoolExecutor(count, context, _follow_parent, (stop,))
         try:
             yield pool
         except BaseException:

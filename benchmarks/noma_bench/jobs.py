@@ -14,6 +14,7 @@ from noma_bench.executors import Workers
 from noma_bench.results import Result
 from noma_bench.runs import Run
 from noma_envs import make_config
+from noma_envs.tasks import departures
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,17 @@ class Job:
         config = config_for(kind, task, keywords or {})
         run = Run.plan(agent, task, keywords, settings, preset, seed) if is_learner(kind) and not shipped else None
         if run and config.channels is not None:
-            raise ValueError(f"{agent} would be tested on the trace that it trained on: train on one, and evaluate on another")
+            raise ValueError(
+                f"{agent} would be tested on the trace that it trained on: train on one, and evaluate on another"
+            )
         return cls(folder, agent, task, config, run, protocol.episode_count(config, episodes), split, device)
 
     @property
     def path(self) -> Path:
         """Named after everything that decides the result, so that no other job's is ever taken for this one's."""
-        what = self.run.describe() if self.run else [self.agent, self.task, self.config.describe()]
+        what = (
+            self.run.identity() if self.run else [self.agent, self.task, departures(self.task, self.config.describe())]
+        )
         seed = f"-seed{self.run.seed}" if self.run else ""
         return self.folder / f"{self.agent.rpartition(':')[2]}{seed}-{digest([what, self.episodes, self.split])}.json"
 
@@ -71,20 +76,26 @@ class Job:
         with tempfile.TemporaryDirectory() as scratch:
             folder = self.folder / "runs" / self.run.name if local else Path(scratch)
             self.run.train(folder, self.device, wait_s=-1)
-            return {self.weights_path: (folder / "weights.safetensors").read_bytes(), self.path: self._score(folder, keywords)}
+            return {
+                self.weights_path: (folder / "weights.safetensors").read_bytes(),
+                self.path: self._score(folder, keywords),
+            }
 
     def _score(self, source: str | Path, keywords: dict[str, Any]) -> bytes:
         entry = resolve(source, self.task, keywords, kind=self.run and self.run.kind)
-        result = protocol.score(entry.policy, self.task, entry.config, self.agent, self.split, self.episodes, **entry.record)
+        result = protocol.score(
+            entry.policy, self.task, entry.config, self.agent, self.split, self.episodes, **entry.record
+        )
         return result.encode()
 
 
 def finish(jobs: Sequence[Job], workers: Workers) -> list[str]:
     """Run the jobs that have no result yet. Returns a line for each one that failed."""
     runs = [job.run for job in jobs if job.run and not job.path.exists()]
-    if workers.scheduler is None:  # a cluster's workers could not read our cache
-        workers.finish([work for run in runs for work in run.kind.preparation(run.config, run.settings)])
-    return [f"{path.stem}: {message}" for path, message in workers.finish(jobs).items()]
+    with workers:
+        if workers.scheduler is None:  # a cluster's workers could not read our cache
+            workers.finish([work for run in runs for work in run.kind.preparation(run.config, run.settings)])
+        return [f"{path.stem}: {message}" for path, message in workers.finish(jobs).items()]
 
 
 def raise_failures(failures: list[str]) -> None:

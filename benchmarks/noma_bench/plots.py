@@ -59,7 +59,9 @@ def scores(board: Board, stem: Path) -> None:
             value, low, high = row.score
             handles[row.group] = axes.barh(y, value, 0.7, color=colours[row.group], alpha=0.8)
             axes.plot([low, high], [y, y], color="black", marker="|", linewidth=1, markersize=4)
-            axes.annotate(f"{value:.1f}", (max(high, value), y), (4, 0), textcoords="offset points", va="center", size=8)
+            axes.annotate(
+                f"{value:.1f}", (max(high, value), y), (4, 0), textcoords="offset points", va="center", size=8
+            )
         axes.set_yticks(range(len(board.rows)), [plain(row.name) for row in board.rows])
         axes.set(xlabel=f"{board.measure}, with 95% intervals", ylim=(len(board.rows) - 0.4, -0.6), title=board.title)
         axes.margins(x=0.09)

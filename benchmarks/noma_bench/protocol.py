@@ -20,7 +20,9 @@ STARVED_BPS = 1e3
 def episode_count(config: Any, episodes: int) -> int:
     """A replayed trace is cut into consecutive episodes, so it may have fewer."""
     checks.integer("episodes", episodes, 1)
-    return episodes if config.channels is None else min(episodes, math.ceil(len(config.channels) / config.episode_length))
+    return (
+        episodes if config.channels is None else min(episodes, math.ceil(len(config.channels) / config.episode_length))
+    )
 
 
 def start(config: Any, split: str, episodes: int) -> Any:

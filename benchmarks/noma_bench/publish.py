@@ -11,7 +11,8 @@ from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
 from noma_bench.lineup import lineup, other_sizes
 from noma_bench.results import COMMITTED
-from noma_envs import TASKS, make_config
+from noma_envs import TASKS
+from noma_envs.tasks import departures
 
 
 def publish(folder: Path, /, tasks: tuple[str, ...] = tuple(TASKS), agents: tuple[str, ...] = ()) -> None:
@@ -22,10 +23,9 @@ def publish(folder: Path, /, tasks: tuple[str, ...] = tuple(TASKS), agents: tupl
             shutil.rmtree(target, ignore_errors=True)
             target.mkdir(parents=True)
         rivals: dict[str, list[Job]] = {}
-        defaults = make_config(task).describe()
         for job in jobs:
             shutil.copy(job.path, COMMITTED / task)
-            changed = "".join(f"-{key}{value}" for key, value in job.result().problem.items() if defaults[key] != value)
+            changed = "".join(f"-{key}{value}" for key, value in departures(task, job.result().problem).items())
             if job.run:
                 rivals.setdefault(job.agent + changed, []).append(job)
         for name, seeds in rivals.items():

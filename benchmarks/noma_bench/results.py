@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from noma_agents.storage import stamped, unstamped, write_atomically
+from noma_envs.tasks import completed
 
 FORMAT_VERSION = 1
 COMMITTED = Path(__file__).parent / "results"
@@ -62,7 +63,8 @@ class Result:
     def load(cls, path: str | Path) -> "Result":
         content = unstamped("result", FORMAT_VERSION, Path(path).read_bytes(), Path(path))
         try:
-            result = cls(**content)
+            problem = completed(content["task"], content["problem"])
+            result = cls(**content | {"problem": {key: problem[key] for key in problem if key not in INTERFACE}})
             if not len(result.rewards) or not np.isfinite(np.array(list(result.episodes.values()), float)).all():
                 raise ValueError("its episodes are empty or not finite")
         except (TypeError, KeyError, ValueError) as error:

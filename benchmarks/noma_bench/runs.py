@@ -1,10 +1,10 @@
 """Training into a run folder.
 
-    run.json              what is trained: task, config, agent, settings, seed, and package versions
-    checkpoint.pt         the state after the last whole round; gone once the run has finished
-    weights.safetensors   the round with the best validation reward
-    record.json           the costs and the validation curve; written last
-    tensorboard/
+run.json              what is trained: task, config, agent, settings, seed, and package versions
+checkpoint.pt         the state after the last whole round; gone once the run has finished
+weights.safetensors   the round with the best validation reward
+record.json           the costs and the validation curve; written last
+tensorboard/
 """
 
 import dataclasses
@@ -23,6 +23,7 @@ from noma_agents.storage import digest, stamped, unstamped, versions, write_atom
 from noma_bench.entries import RECORD_VERSION, config_for, read_record
 from noma_bench.validation import Validation
 from noma_envs import TASKS, checks
+from noma_envs.tasks import departures
 
 FORMAT_VERSION = 1
 
@@ -60,12 +61,21 @@ class Run:
 
     def describe(self) -> dict[str, Any]:
         settings = dataclasses.asdict(self.settings)
-        return {"agent": self.agent, "task": self.task, "config": self.config.describe(), "settings": settings, "seed": self.seed}
+        return {
+            "agent": self.agent,
+            "task": self.task,
+            "config": self.config.describe(),
+            "settings": settings,
+            "seed": self.seed,
+        }
+
+    def identity(self) -> dict[str, Any]:
+        return self.describe() | {"config": departures(self.task, self.config.describe())}
 
     @property
     def name(self) -> str:
         """The same for equal runs, and for no others."""
-        return f"{self.agent.rpartition(':')[2]}-seed{self.seed}-{digest(self.describe())}"
+        return f"{self.agent.rpartition(':')[2]}-seed{self.seed}-{digest(self.identity())}"
 
     def train(
         self, folder: Path, device: str = "cpu", report: Callable[[int, float], None] | None = None, wait_s: float = 5
@@ -91,7 +101,8 @@ class Run:
         path = folder / "run.json"
         if path.exists():
             stored = unstamped("run", FORMAT_VERSION, path.read_bytes(), path)
-            if other := [key for key, value in self.describe().items() if digest(stored.get(key)) != digest(value)]:
+            stored["config"] = departures(stored["task"], stored["config"])
+            if other := [key for key, value in self.identity().items() if digest(stored.get(key)) != digest(value)]:
                 raise FileExistsError(f"{folder} holds a run with another {' and '.join(other)}: choose another folder")
         elif any(not entry.name.startswith(".") for entry in folder.iterdir()):
             raise FileExistsError(f"{folder} is not empty, and is not a run folder: choose another")
@@ -118,9 +129,9 @@ class Run:
             validation(learner, 0)
         with SummaryWriter(str(folder / "tensorboard"), purge_step=learner.slots_done + 1) as writer:
             for index in range(state["rounds"], self.settings.rounds):
-                began = time.perf_counter()
+                began = time.process_time()
                 figures = learner.train_round(index)
-                state["seconds"] += time.perf_counter() - began
+                state["seconds"] += time.process_time() - began
                 reward = validation(learner, learner.slots_done)
                 if all(reward > earlier for _, earlier in validation.curve[1:-1]):
                     state["best"] = {key: value.cpu().clone() for key, value in learner.network.state_dict().items()}

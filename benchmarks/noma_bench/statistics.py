@@ -15,6 +15,9 @@ class Estimate(NamedTuple):
     low: float  # of the 95% percentile bootstrap interval
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.value:+.2f} ({self.low:+.2f} to {self.high:+.2f})"
+
 
 def score(rewards: np.ndarray, reference: np.ndarray) -> Estimate:
     """The mean reward as % of the reference's. The interval is over seeds if there are several, else over episodes."""
@@ -39,7 +42,9 @@ def difference(first: np.ndarray, second: np.ndarray, reference: np.ndarray) -> 
     rng = np.random.default_rng(0)
     episodes = _draws(rng, len(reference))
     one, two = (((_draws(rng, len(rewards)) @ rewards) * episodes).sum(axis=1) for rewards in (first, second))
-    return _estimate(_percent(first.mean() - second.mean(), reference.mean()), _percent(one - two, episodes @ reference))
+    return _estimate(
+        _percent(first.mean() - second.mean(), reference.mean()), _percent(one - two, episodes @ reference)
+    )
 
 
 def _draws(rng: np.random.Generator, count: int) -> np.ndarray:

@@ -13,8 +13,16 @@ from rich.text import Text
 
 from noma_agents.storage import write_atomically
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
-          ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
 
 
 def plain(text: str) -> str:
@@ -82,12 +90,21 @@ class Table:
             return " & ".join(plain(cell).translate(str.maketrans(_LATEX)) for cell in cells)
 
         count = len(self.columns)
-        lines = [f"% {plain(self.title)}", rf"\begin{{tabular}}{{l{'r' * (count - 1)}}}", r"\toprule", line(self.columns) + r" \\"]
+        lines = [
+            f"% {plain(self.title)}",
+            rf"\begin{{tabular}}{{l{'r' * (count - 1)}}}",
+            r"\toprule",
+            line(self.columns) + r" \\",
+        ]
         for group, rows in self.groups():
-            lines += [r"\midrule", *([rf"\multicolumn{{{count}}}{{l}}{{\emph{{{line([group])}}}}} \\"] if group else [])]
+            lines += [
+                r"\midrule",
+                *([rf"\multicolumn{{{count}}}{{l}}{{\emph{{{line([group])}}}}} \\"] if group else []),
+            ]
             lines += [line(row) + r" \\" for row in rows]
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
-    def save(self, stem: Path) -> None:
-        for suffix, text in ((".md", self.markdown()), (".csv", self.csv()), (".tex", self.latex())):
-            write_atomically(stem.with_name(stem.name + suffix), text.encode())
+    def save(self, stem: Path, suffixes: tuple[str, ...] = (".md", ".csv", ".tex")) -> None:
+        writers = {".md": self.markdown, ".csv": self.csv, ".tex": self.latex}
+        for suffix in suffixes:
+            write_atomically(stem.with_name(stem.name + suffix), writers[suffix]().encode())

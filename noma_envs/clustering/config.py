@@ -48,7 +48,12 @@ class ClusteringConfig(TaskConfig):
         self._set("users", checks.integer("users", self.users, 2, MAX_USERS))
         self._set("subcarriers", checks.integer("subcarriers", self.subcarriers, self.users, MAX_SUBCARRIERS))
         self._check_numbers(
-            {"subcarrier_hz": (1, 1e12), "sic_margin_db": (-100, 100), "min_rate_bps": (0, 1e15), "delay_spread_s": (0, 1e-2)}
+            {
+                "subcarrier_hz": (1, 1e12),
+                "sic_margin_db": (-100, 100),
+                "min_rate_bps": (0, 1e15),
+                "delay_spread_s": (0, 1e-2),
+            }
         )
         if self.owners is not None:
             owners = checks.array("owners", self.owners, (self.subcarriers,), np.int64).tolist()

@@ -9,7 +9,11 @@ from noma_envs.radio.drawing import colours, draw_map, draw_rates
 
 
 def draw(
-    figure: Figure, config: ClusteringConfig, owners: np.ndarray, positions_m: np.ndarray | None, info: dict[str, np.ndarray]
+    figure: Figure,
+    config: ClusteringConfig,
+    owners: np.ndarray,
+    positions_m: np.ndarray | None,
+    info: dict[str, np.ndarray],
 ) -> None:
     panels = figure.subplot_mosaic([["map", "band"], ["map", "rates"]])
     played = info["sum_rate_bps"] > 0

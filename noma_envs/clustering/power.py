@@ -9,7 +9,9 @@ import numpy as np
 
 from noma_envs.jit import formula, kernel
 
-Constants = tuple[float, float, float, float, float]  # noise_w, subcarrier_hz, a subcarrier's watts, margin, min_rate_bps
+Constants = tuple[
+    float, float, float, float, float
+]  # noise_w, subcarrier_hz, a subcarrier's watts, margin, min_rate_bps
 
 MISSES_RATE, MISSES_SIC = -1.0, -2.0  # what `cluster_nats` returns for an infeasible cluster
 

@@ -44,7 +44,12 @@ class ClusteringSimulator(Simulator[ClusteringConfig]):
         clusters, user_rates, outage, sum_rates, rewards = power.run(
             self.channel.gains[:, 0], self.owners, decision, config.constants, config.flat
         )
-        return rewards, {"user_rates_bps": user_rates, "sum_rate_bps": sum_rates, "clusters": clusters, "outage": outage}
+        return rewards, {
+            "user_rates_bps": user_rates,
+            "sum_rate_bps": sum_rates,
+            "clusters": clusters,
+            "outage": outage,
+        }
 
     def observe(self) -> np.ndarray:
         config = self.config

@@ -59,7 +59,9 @@ def checked_power(name: str, config: MultiCellConfig, power_w: Any, batch: int) 
     values = checks.non_negative(name, power_w, (batch, *config.pairs.shape), np.inf)
     spent_w = values.sum(axis=2).max(initial=0)
     if spent_w > config.max_power_w * (1 + BUDGET_SLACK):
-        raise ValueError(f"{name} break the budget: a cell spends {spent_w:g} W, and max_power_w is {config.max_power_w:g}")
+        raise ValueError(
+            f"{name} break the budget: a cell spends {spent_w:g} W, and max_power_w is {config.max_power_w:g}"
+        )
     return values
 
 

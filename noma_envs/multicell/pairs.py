@@ -26,7 +26,9 @@ class Pairs:
         self.first_user = np.concatenate([[0], np.cumsum(sizes)])
         self.counts = sizes * (sizes - 1) // 2
         self.home = np.repeat(np.arange(len(sizes)), sizes)
-        tables = {size: np.resize(np.transpose(np.triu_indices(size, 1)), (self.counts.max(), 2)) for size in cell_users}
+        tables = {
+            size: np.resize(np.transpose(np.triu_indices(size, 1)), (self.counts.max(), 2)) for size in cell_users
+        }
         self.users = np.stack([tables[size] for size in cell_users]) + self.first_user[:-1, None, None]
 
     def checked(self, pairs: Any, batch: int | None = None) -> np.ndarray:

@@ -66,9 +66,7 @@ class LinkTeam(Team):
 
     def infos(self, info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
         columns = info["pairs"].ravel().tolist(), info["power_w"].ravel().tolist()
-        infos = [
-            {"pair": pair, "power_w": power_w} for pair, power_w in zip(*columns, strict=False)
-        ]
+        infos = [{"pair": pair, "power_w": power_w} for pair, power_w in zip(*columns, strict=False)]
         if self.masks is not None:
             for one, mask in zip(infos, self.masks.copy(), strict=False):
                 one["action_mask"] = mask
@@ -79,7 +77,9 @@ class LinkTeam(Team):
 
 
 @kernel
-def _fill_views(observations: np.ndarray, home: np.ndarray, fixed: np.ndarray, layout: np.ndarray, out: np.ndarray) -> None:
+def _fill_views(
+    observations: np.ndarray, home: np.ndarray, fixed: np.ndarray, layout: np.ndarray, out: np.ndarray
+) -> None:
     """Gather each view by `layout` from the observation, then the ratios `[N, K]`, then the `fixed` numbers."""
     batch, size = observations.shape
     users, cells = len(home), home[-1] + 1

@@ -35,6 +35,8 @@ def draw_map(
 def draw_rates(axes: Axes, user_rates_bps: np.ndarray, groups: np.ndarray) -> None:
     users = np.arange(len(user_rates_bps))
     axes.bar(users, user_rates_bps / 1e6, color=colours(groups))
-    axes.set(xlabel="user", ylabel="Mbit/s", ylim=(0, None), title=f"Rates: {user_rates_bps.sum() / 1e6:.1f} Mbit/s in all")
+    axes.set(
+        xlabel="user", ylabel="Mbit/s", ylim=(0, None), title=f"Rates: {user_rates_bps.sum() / 1e6:.1f} Mbit/s in all"
+    )
     if len(users) <= MOST_LABELS:
         axes.set_xticks(users)

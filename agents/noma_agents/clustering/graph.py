@@ -27,7 +27,7 @@ _EDGE = 8
 class GraphSettings(Settings):
     slots: int = 33_600
     """Snapshots. Users are independent, so training problems are put together from the users of any of them."""
-    problems: int = 400_000
+    problems: int = 200_000
     """How many such problems it trains on."""
     batch_size: int = 128
     samples: int = 16
@@ -63,13 +63,28 @@ class AffinityNetwork(nn.Module):
         at_owner = (levels * owned).sum(2, keepdim=True)
         facts = torch.stack([2 * fade, levels - at_owner, levels], 3)
         shares = owned.transpose(1, 2) * (users / subcarriers)
-        edges = (shares @ self.from_subcarrier(facts).relu().flatten(2)).view(batch, users, users, _EDGE)  # [owner, user]
+        edges = (shares @ self.from_subcarrier(facts).relu().flatten(2)).view(
+            batch, users, users, _EDGE
+        )  # [owner, user]
         rank = torch.arange(users, device=levels.device)
         places = torch.stack([rank / users, 1 / (1 + rank), 1 / (users - rank), *(rank == r for r in range(4))], 1)
         gaps = 4 * (mean[:, :-1] - mean[:, 1:])
         above, below = nn.functional.pad(gaps, (1, 0)), nn.functional.pad(gaps, (0, 1))
-        scalars = [mean, 2 * (mean - mean.mean(1, keepdim=True)), above, below, fade.amin(1), 2 * fade.amax(1), shares.sum(2)]
-        parts = [edges.mean(1), edges.diagonal(dim1=1, dim2=2).transpose(1, 2), torch.stack(scalars, 2), places.expand(batch, -1, -1)]
+        scalars = [
+            mean,
+            2 * (mean - mean.mean(1, keepdim=True)),
+            above,
+            below,
+            fade.amin(1),
+            2 * fade.amax(1),
+            shares.sum(2),
+        ]
+        parts = [
+            edges.mean(1),
+            edges.diagonal(dim1=1, dim2=2).transpose(1, 2),
+            torch.stack(scalars, 2),
+            places.expand(batch, -1, -1),
+        ]
         joiner, member = self.sides(self.layers(self.from_user(torch.cat(parts, 2)))).chunk(2, dim=2)
         k, i = torch.tril_indices(users, users, device=levels.device)
         pair = torch.stack([mean[:, k] - mean[:, i], (k == i).expand(batch, -1)], 2)
@@ -106,7 +121,9 @@ class Graph(Learner):
     @torch.no_grad()
     def act(self, observations: np.ndarray) -> np.ndarray:
         affinities, order = self.affinities(*read_observations(observations, self.config))
-        return to_users(_assign(affinities.cpu().numpy(), np.zeros((len(order), 1, *affinities.shape[1:]), np.float32))[:, 0], order)
+        return to_users(
+            _assign(affinities.cpu().numpy(), np.zeros((len(order), 1, *affinities.shape[1:]), np.float32))[:, 0], order
+        )
 
     @cached_property
     def snapshots(self) -> tuple[np.ndarray, np.ndarray]:

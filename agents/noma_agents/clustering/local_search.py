@@ -57,7 +57,14 @@ class LocalSearch(Agent):
 
 @kernel
 def _value(
-    slot: Slot, labels: np.ndarray, label: int, leaves: int, joins: int, members: np.ndarray, constants: Constants, flat: bool
+    slot: Slot,
+    labels: np.ndarray,
+    label: int,
+    leaves: int,
+    joins: int,
+    members: np.ndarray,
+    constants: Constants,
+    flat: bool,
 ) -> float:
     """A cluster's throughput after one user leaves it and one joins, either of which may be -1. Infeasible is -inf."""
     size = 0

@@ -40,7 +40,9 @@ class Interleave(Agent):
         gains, owners = read_observations(snapshots, config)
         order = by_gain(gains)
         patterns = [self.deal(count) for count in range(1, config.users + 1)]
-        self.pattern = max(patterns, key=lambda one: evaluate(gains, owners, to_users(one, order), config).reward.mean())
+        self.pattern = max(
+            patterns, key=lambda one: evaluate(gains, owners, to_users(one, order), config).reward.mean()
+        )
 
     def deal(self, clusters: int) -> np.ndarray:
         return np.arange(self.config.users) % clusters

@@ -83,7 +83,9 @@ class DnnUc(Learner):
 
     def body(self, inputs: int, outputs: int) -> nn.Module:
         settings = self.settings
-        return nn.Sequential(nn.Flatten(), mlp([settings.window * inputs, *[settings.width] * settings.layers, outputs]))
+        return nn.Sequential(
+            nn.Flatten(), mlp([settings.window * inputs, *[settings.width] * settings.layers, outputs])
+        )
 
     def build(self) -> None:
         users = self.config.users
@@ -96,7 +98,9 @@ class DnnUc(Learner):
         window = now.repeat(self.settings.window, axis=1)
         if state is not None:
             kept = checks.array("state", state, window.shape, np.float32)
-            going_on = np.ones(len(now), bool) if episode_start is None else ~np.reshape(episode_start, len(now)).astype(bool)
+            going_on = (
+                np.ones(len(now), bool) if episode_start is None else ~np.reshape(episode_start, len(now)).astype(bool)
+            )
             window[going_on, :-1] = kept[going_on, 1:]
         return window, window
 
@@ -112,8 +116,13 @@ class DnnUc(Learner):
 
     @cached_property
     def data(self) -> dict[str, tuple[Tensor, Tensor]]:
-        sets = {"training": data_set(self.config, "training", self.settings.slots), "validation": data_set(self.config, "validation", SHARD)}
-        return {split: (self.inputs(windows)[0], self.tensor(labels) + 1.0) for split, (windows, labels) in sets.items()}
+        sets = {
+            "training": data_set(self.config, "training", self.settings.slots),
+            "validation": data_set(self.config, "validation", SHARD),
+        }
+        return {
+            split: (self.inputs(windows)[0], self.tensor(labels) + 1.0) for split, (windows, labels) in sets.items()
+        }
 
     def learn(self, slots: int) -> dict[str, float]:
         """A round is an epoch over all the samples."""
@@ -122,7 +131,10 @@ class DnnUc(Learner):
         self.network.train()
         self.fit(*self.data["training"])
         with torch.no_grad():
-            return {f"{split}_mse": (self.network(x[:SHARD]) - y[:SHARD]).square().mean().item() for split, (x, y) in self.data.items()}
+            return {
+                f"{split}_mse": (self.network(x[:SHARD]) - y[:SHARD]).square().mean().item()
+                for split, (x, y) in self.data.items()
+            }
 
     def fit(self, inputs: Tensor, targets: Tensor) -> None:
         shuffled, size = self.tensor(self.rng.permutation(len(inputs))), self.settings.batch_size

@@ -30,7 +30,9 @@ def _choose(
                 best, best_is_new = 0, False
                 for pair in range(counts[m]):
                     is_new = waiting[users[m, pair, 0]] or waiting[users[m, pair, 1]]
-                    if is_new > best_is_new or (is_new == best_is_new and values[b, m, n, pair] > values[b, m, n, best]):
+                    if is_new > best_is_new or (
+                        is_new == best_is_new and values[b, m, n, pair] > values[b, m, n, best]
+                    ):
                         best, best_is_new = pair, is_new
                 pairs[b, m, n] = best
                 waiting[users[m, best, 0]] = waiting[users[m, best, 1]] = False

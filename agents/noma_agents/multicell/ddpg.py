@@ -72,7 +72,9 @@ class TwoStage(PooledLearner):
     def update_ddpg(self, states: np.ndarray, sample: dict[str, np.ndarray]) -> dict[str, float]:
         inputs, actions, rewards = map(self.tensor, (states, sample["actions"], sample["rewards"]))
         return {
-            "critic_loss": descend(self.critic_optimiser, self.ddpg.critic_loss(inputs, actions, rewards), self.rate_scale),
+            "critic_loss": descend(
+                self.critic_optimiser, self.ddpg.critic_loss(inputs, actions, rewards), self.rate_scale
+            ),
             "actor_loss": descend(self.actor_optimiser, self.ddpg.actor_loss(inputs), self.rate_scale),
         }
 
@@ -157,4 +159,6 @@ class DdpgUl(TwoStage):
     def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
         observations, pairs = sample["observations"], sample["pairs"]
         loss = self.unsupervised_loss(observations, pairs, self.watts(observations, pairs))
-        return self.update_ddpg(observations, sample) | {"power_loss": descend(self.other_optimiser, loss, self.rate_scale)}
+        return self.update_ddpg(observations, sample) | {
+            "power_loss": descend(self.other_optimiser, loss, self.rate_scale)
+        }

@@ -83,7 +83,9 @@ class GraphNetwork(nn.Module):
             received = cross * power[..., None]
             disturbance = 1 + received.sum(2)
             psi = direct / disturbance
-            chosen = torch.as_tensor(config.pairs.users[np.arange(cells)[:, None], pairs], device=device).transpose(1, 2)
+            chosen = torch.as_tensor(config.pairs.users[np.arange(cells)[:, None], pairs], device=device).transpose(
+                1, 2
+            )
             paired_psi = psi.detach().gather(2, chosen.flatten(2)).view(chosen.shape)
             chosen = torch.where(paired_psi[..., :1] >= paired_psi[..., 1:], chosen, chosen.flip(3))
             strong, weak = (torch.zeros_like(heard).scatter_(3, one[..., None], 1.0) for one in chosen.unbind(3))

@@ -44,7 +44,9 @@ class Drla(PooledLearner, JointAgent):
 
     def values(self, observations: np.ndarray) -> Tensor:
         """`[B, M, N, pair * 10 + level]`."""
-        terms = self.network(self.tensor(self.inputs(observations))).reshape(len(observations), *self.config.pairs.shape, -1)
+        terms = self.network(self.tensor(self.inputs(observations))).reshape(
+            len(observations), *self.config.pairs.shape, -1
+        )
         return (terms[..., : self.options, None] + terms[..., None, self.options :]).flatten(3)
 
     def play(self, values: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,9 @@ import torch
 from gymnasium import spaces
 from stable_baselines3 import DQN, PPO, SAC, TD3
 
-_POLICIES = {kind.policy_aliases["MlpPolicy"].__module__: kind.policy_aliases["MlpPolicy"] for kind in (PPO, DQN, SAC, TD3)}
+_POLICIES = {
+    kind.policy_aliases["MlpPolicy"].__module__: kind.policy_aliases["MlpPolicy"] for kind in (PPO, DQN, SAC, TD3)
+}
 _ADVICE = "Load it yourself, and pass the model or name it as module:object"
 
 
@@ -32,17 +34,25 @@ class Archive:
             raise ValueError(f"{self.path} does not hold one of SB3's MlpPolicy classes. {_ADVICE}")
         if self.data["action_space"][":type:"] != str(type(action_space)):
             return None
-        options = {key: self._option(key, value) for key, value in self.data["policy_kwargs"].items() if key[0] != ":" and not key.startswith("optimizer")}
+        options = {
+            key: self._option(key, value)
+            for key, value in self.data["policy_kwargs"].items()
+            if key[0] != ":" and not key.startswith("optimizer")
+        }
         if self.data.get("use_sde"):
             options["use_sde"] = True
         policy = self.kind(observation_space, action_space, lambda _: 0.0, **options)
-        if {key: value.shape for key, value in policy.state_dict().items()} != {key: value.shape for key, value in self.tensors.items()}:
+        if {key: value.shape for key, value in policy.state_dict().items()} != {
+            key: value.shape for key, value in self.tensors.items()
+        }:
             return None
         policy.load_state_dict(self.tensors)
         return policy
 
     def _option(self, key: str, value: Any) -> Any:
-        if key == "activation_fn" and (match := re.fullmatch(r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", value)):
+        if key == "activation_fn" and (
+            match := re.fullmatch(r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", value)
+        ):
             return getattr(torch.nn, match[1])
         if isinstance(value, str):
             raise ValueError(f"{self.path} has a custom {key}. {_ADVICE}")

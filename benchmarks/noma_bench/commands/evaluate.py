@@ -49,16 +49,23 @@ def run(
     keywords = assignments(env)
     for source in dict.fromkeys(sources):
         result = evaluate(
-            source, task, name=name or source, episodes=episodes, split=split, per_agent=per_agent, group=group, kind=kind, **keywords
+            source,
+            task,
+            name=name or source,
+            episodes=episodes,
+            split=split,
+            per_agent=per_agent,
+            group=group,
+            kind=kind,
+            **keywords,
         )
         results.append(result)
         if save:
             identity = [result.name, result.task, result.problem, result.split, result.episodes]
             if not (path := save / f"{digest(identity)}.json").exists():
                 result.save(path)
-    if not any(result.exact is not None for result in results):
-        results.append(reference_for(results[0]))
-    board = Board(results)
+    reference = reference_for(results[0])
+    board = Board(results + [reference] * all(result.name != reference.name for result in results), reference)
     if json:
         print(json_module.dumps(board.summary(against), indent=1))
     else:

@@ -57,8 +57,12 @@ def run(
         yours = [result for result in extra if result.task == one or task]
         if rerun:
             out = out or Path("out/leaderboard")
-            jobs = lineup.lineup(one, out / one, agents, checks.integer("seeds", seeds, 1), episodes=episodes, device=device)
-            jobs += [] if not agents or "optimum" in agents else [Job.plan(out / one, "optimum", one, episodes=episodes)]
+            jobs = lineup.lineup(
+                one, out / one, agents, checks.integer("seeds", seeds, 1), episodes=episodes, device=device
+            )
+            jobs += (
+                [] if not agents or "optimum" in agents else [Job.plan(out / one, "optimum", one, episodes=episodes)]
+            )
             failures += finish(jobs, workers)
             if not (results := [job.result() for job in jobs if job.path.exists()]):
                 continue

@@ -18,7 +18,9 @@ def run(name: str | None = None, /) -> None:
             rows += [(tasks, {"agent": agent, "what it is": summary}) for agent, (_, summary) in agents.items()]
         Table("Tasks and their agents", rows).show()
     elif name in TASKS:
-        Table(name, [("", {"keyword": key, "default": repr(value)}) for key, value in TASKS[name].describe().items()]).show()
+        Table(
+            name, [("", {"keyword": key, "default": repr(value)}) for key, value in TASKS[name].describe().items()]
+        ).show()
     else:
         checks.choice("task or agent", name, [*TASKS, *(agent for agents in AGENTS.values() for agent in agents)])
         for family in (family for family, agents in AGENTS.items() if name in agents):
@@ -27,5 +29,7 @@ def run(name: str | None = None, /) -> None:
                 print(title)
                 continue
             presets = {preset: dataclasses.asdict(settings) for preset, settings in kind.presets.items()}
-            rows = [("", {"setting": key} | {p: repr(one[key]) for p, one in presets.items()}) for key in presets["default"]]
+            rows = [
+                ("", {"setting": key} | {p: repr(one[key]) for p, one in presets.items()}) for key in presets["default"]
+            ]
             Table(title, rows).show()

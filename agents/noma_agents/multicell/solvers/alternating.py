@@ -5,7 +5,7 @@ import numpy as np
 from noma_agents.multicell.agent import JointAgent
 from noma_agents.multicell.solvers.pairing import Pairing, improve_pairs
 from noma_envs.jit import kernel
-from noma_envs.multicell import MultiCellConfig, allocators
+from noma_envs.multicell import MultiCellConfig
 from noma_envs.multicell.slot import NO_WEIGHTS, Constants, play
 
 _TURNS, _ROUNDS = 2, 4  # turns of (pairs, power) for a start, and Dinkelbach rounds in a turn
@@ -40,14 +40,18 @@ class Search:
         toggles[0, : len(quick)] = quick
         return cls(config, toggles)
 
-    def __call__(self, gains: np.ndarray, weights: np.ndarray = NO_WEIGHTS) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def __call__(
+        self, gains: np.ndarray, weights: np.ndarray = NO_WEIGHTS
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Pairs, watts and rewards, for checked arrays."""
         config = self.config
         pairs = self.pairing.covering.repeat(len(gains), axis=0)
         start_w = config.typical_w
         power_w, rewards = np.full(pairs.shape, start_w, np.float32), np.full(len(gains), -1.0)
         tables = self.pairing.tables
-        _search(gains, weights, config.constants, config.coverage, tables, self.toggles, start_w, pairs, power_w, rewards)
+        _search(
+            gains, weights, config.constants, config.coverage, tables, self.toggles, start_w, pairs, power_w, rewards
+        )
         return pairs, power_w, rewards
 
 
@@ -81,7 +85,11 @@ def _search(
     copied_weights = np.empty((starts if len(weights) else 0, users), np.float32)
     pairs = np.empty((starts, cells, subchannels), np.int64)
     power_w, nats = np.empty(pairs.shape, np.float32), np.empty(pairs.shape, np.float32)
-    user_rates, sum_rates, rewards = np.zeros((starts, users), np.float32), np.empty(starts, np.float32), np.empty(starts)
+    user_rates, sum_rates, rewards = (
+        np.zeros((starts, users), np.float32),
+        np.empty(starts, np.float32),
+        np.empty(starts),
+    )
     for b in range(len(gains)):
         for s in range(starts):
             _copy(gains[b], copies[s])

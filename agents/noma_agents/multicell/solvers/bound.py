@@ -34,7 +34,9 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
         entries = heard[:, :, relaxation.users].transpose(1, 2, 3, 0, 4).copy()  # [N, C, cell, site, 2]
         found = relaxation.table(heard, prices)[0]
         flat = entries.reshape(-1, *entries.shape[2:])
-        profits = _bound_all(flat, found.ravel(), prices, config.max_power_w, _LOOSENESS[0] * slack).reshape(found.shape)
+        profits = _bound_all(flat, found.ravel(), prices, config.max_power_w, _LOOSENESS[0] * slack).reshape(
+            found.shape
+        )
         passes = np.ones(profits.shape, np.int64)
         while True:  # tighten only the entries that the best choice rests on
             choice, total = relaxation.choose(profits, pairs)
@@ -51,7 +53,9 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
 
 
 @kernel
-def _bound_all(entries: np.ndarray, found: np.ndarray, prices: np.ndarray, max_power_w: float, slack: float) -> np.ndarray:
+def _bound_all(
+    entries: np.ndarray, found: np.ndarray, prices: np.ndarray, max_power_w: float, slack: float
+) -> np.ndarray:
     """For each `heard[cell, site, 2]` in `entries`, a bound within `slack` of the most rate less priced power.
 
     A link's rate falls with the others' powers and is concave in its own. Over a box of powers it therefore lies

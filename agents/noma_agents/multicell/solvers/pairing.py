@@ -41,7 +41,9 @@ class Pairing:
         """On checked arrays."""
         pairs = self.covering.repeat(len(gains), axis=0)
         config = self.config
-        improve_pairs(gains, power_w, weights, config.noise_w, config.coverage, self.tables, pairs, np.empty_like(power_w))
+        improve_pairs(
+            gains, power_w, weights, config.noise_w, config.coverage, self.tables, pairs, np.empty_like(power_w)
+        )
         return pairs
 
 
@@ -99,7 +101,11 @@ def improve_pairs(
                         disturbance += (c != m) * power_w[b, c, n] * (gains[b, c, n, k] * np.float32(1 / noise_w))
                     psi[n, k] = gains[b, m, n, k] * np.float32(1 / noise_w) / disturbance
                 for pair in range(count):
-                    i, one, two = np.uint64(n * count + pair), np.uint64(users[m, pair, 0]), np.uint64(users[m, pair, 1])
+                    i, one, two = (
+                        np.uint64(n * count + pair),
+                        np.uint64(users[m, pair, 0]),
+                        np.uint64(users[m, pair, 1]),
+                    )
                     terms[psi_a, i], terms[psi_b, i] = psi[n, one], psi[n, two]
                     terms[power, i] = max(power_w[b, m, n], _IDLE_W)
                     if len(weights):

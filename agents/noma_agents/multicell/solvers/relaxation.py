@@ -15,7 +15,7 @@ import numpy as np
 
 from noma_agents.multicell.solvers.covering import UNCONSTRAINED, best_cover, subchannels_needed
 from noma_envs.jit import kernel
-from noma_envs.multicell import MultiCellConfig, allocators
+from noma_envs.multicell import MultiCellConfig
 from noma_envs.multicell.tile import (
     BEND,
     HARM,
@@ -53,7 +53,9 @@ class Relaxation:
         links = config.subchannels * math.prod(config.pairs.counts.tolist()) * (2**config.cells - 1) * config.cells
         return links <= MAX_LINKS and (config.total_users <= MAX_USERS or not config.coverage)
 
-    def prices(self, heard: np.ndarray, pairs: np.ndarray, power_w: np.ndarray, reward: float) -> tuple[np.ndarray, float]:
+    def prices(
+        self, heard: np.ndarray, pairs: np.ndarray, power_w: np.ndarray, reward: float
+    ) -> tuple[np.ndarray, float]:
         """Each cell's price per watt at a plan, and the part of F that no choice changes.
 
         The multipliers are those of the plan's own optimality conditions.
