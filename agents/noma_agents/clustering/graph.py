@@ -32,8 +32,6 @@ class GraphSettings(Settings):
     batch_size: int = 128
     samples: int = 16
     """Clusterings tried on each problem, for the policy gradient."""
-    imitation: float = 0.5
-    """The share of training over which it also imitates a local search from its own choice, less and less."""
     width: int = 48
     layers: int = 3
     learning_rate: float = 4e-3
@@ -148,11 +146,11 @@ class Graph(Learner):
             rewards = power.run(gains, owners, labels, constants, flat)[4].reshape(size, -1)
             advantages = rewards - rewards.mean(axis=1, keepdims=True)
             weights = advantages / (advantages.std() + 1e-9) / settings.samples
-            if progress < settings.imitation:
-                best = labels.reshape(size, -1, users)[np.arange(size), rewards.argmax(axis=1)]
-                taught = canonical(polish(gains, owners, best, constants, flat)[0], order)
-                tried = np.concatenate([tried, taught[:, None]], axis=1)
-                weights = np.pad(weights, ((0, 0), (0, 1)), constant_values=1 - progress / settings.imitation)
+            # It also imitates a local search from its best sample, less and less.
+            best = labels.reshape(size, -1, users)[np.arange(size), rewards.argmax(axis=1)]
+            taught = canonical(polish(gains, owners, best, constants, flat)[0], order)
+            tried = np.concatenate([tried, taught[:, None]], axis=1)
+            weights = np.pad(weights, ((0, 0), (0, 1)), constant_values=1 - progress)
             loss = -(self.tensor(weights).float() * log_probabilities(affinities, self.tensor(tried))).sum(1).mean()
             descend(self.optimiser, loss, 1 - progress)
             self.model_evaluations += rewards.size
