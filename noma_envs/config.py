@@ -42,6 +42,7 @@ class TaskConfig(ABC):
 
     family: ClassVar[str]
     discount: ClassVar[float] = 0.0  # no action changes the next state
+    terminates: ClassVar[bool] = False  # the horizon is part of the objective; otherwise episodes are truncated
 
     cell_radius_m: float
     min_distance_m: float

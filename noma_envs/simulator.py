@@ -85,23 +85,35 @@ class Simulator(ABC, Generic[C]):
         if not self.started and not mask.all():
             raise NeedsReset("reset every environment once before using reset_mask")
         seeded = np.array([seed is not None for seed in seeds]) & mask
-        keys = [streams.key(checks.integer("seed", seeds[b], 0)) for b in np.flatnonzero(seeded)]
+        new_keys = [streams.key(checks.integer("seed", seeds[b], 0)) for b in np.flatnonzero(seeded)]
+        keys = self.keys.copy()
+        keys[seeded] = np.reshape(np.array(new_keys, np.uint64), (-1, 4))
+        start = None
         if isinstance(self.channel, ReplayedChannel):
             start = np.where(seeded, 0, self.channel.slots)
             if options and "start_slot" in options:
                 shape = (self.batch,) if np.ndim(options["start_slot"]) else ()
                 start = checks.array("start_slot", options["start_slot"], shape, np.int64)
-            self.channel.slots = np.where(mask, start, self.channel.slots)
-        if keys:
-            self.keys[seeded] = keys
+        self.restart(mask, keys, start)
         self.started = True
-        self.restart(mask)
         self.last_info = self.blanked(self.last_info, mask)
 
-    def restart(self, mask: np.ndarray) -> None:
-        self.keys[:, 3] += mask
-        self.slots[mask] = 0
-        self.channel.restart(self.keys, mask)
+    def restart(self, mask: np.ndarray, keys: np.ndarray | None = None, start: np.ndarray | None = None) -> None:
+        """Move on to the episode after the one that `keys` name, by default the running one."""
+        keys = (self.keys if keys is None else keys).copy()
+        keys[:, 3] += mask
+        self.begin(keys, mask, start)
+        self.keys, self.slots[mask] = keys, 0
+
+    def begin(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
+        self.channel.restart(keys, mask, start)
+
+    def advance(self, mask: np.ndarray) -> None:
+        self.channel.advance(mask)
+
+    def time_left(self) -> np.ndarray:
+        """The share of each episode that is still to be played."""
+        return np.maximum(1 - self.slots / self.episode_length, 0) * (self.slots >= 0)
 
     def step(self, action: Any, lead: tuple[int, ...], mask: np.ndarray) -> tuple[np.ndarray, Info, np.ndarray]:
         """Play one slot in the environments of `mask`. Returns rewards, info, and which episodes have ended."""
@@ -111,7 +123,7 @@ class Simulator(ABC, Generic[C]):
         ended = np.zeros(self.batch, bool)
         if not _tally(mask, rewards, info["sum_rate_bps"], self.episode_length, self.slots, self.totals, ended):
             raise NeedsReset("the episode has ended: call reset() before step()")
-        self.channel.advance(mask)
+        self.advance(mask)
         self.last_info = info
         return rewards, info, ended
 

@@ -6,9 +6,14 @@ from noma_envs import checks
 from noma_envs.clustering.config import ClusteringConfig
 from noma_envs.config import TaskConfig
 from noma_envs.multicell.config import MultiCellConfig
+from noma_envs.multicell.fair import FairConfig
+from noma_envs.multicell.traffic import TrafficConfig
 
 TASKS: dict[str, TaskConfig] = {
     "NOMA-MultiCell-v0": MultiCellConfig(),
+    "NOMA-MultiCellFair-v0": FairConfig(),
+    "NOMA-MultiCellTraffic-v0": TrafficConfig(),
+    "NOMA-MultiCellLarge-v0": MultiCellConfig(cells=19, subchannels=8, users=8, observation="local"),
     "NOMA-Clustering-v0": ClusteringConfig(),
     "NOMA-ClusteringSelective-v0": ClusteringConfig(delay_spread_s=100e-9),
 }

@@ -36,7 +36,7 @@ class PowerAllocation:
             raise ValueError("PowerAllocation wraps a multi-cell environment made with power='agent'")
         if allocator == "agent":
             raise ValueError("'agent' is not an allocator")
-        self.task_config = config.replace(power=allocator, action_format="dict")
+        self.task_config = config.replace(power=allocator, action_format=type(config).action_format)
         self._wrap(env)
 
     def _wrap(self, env: Any) -> None:

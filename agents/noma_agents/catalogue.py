@@ -44,6 +44,24 @@ AGENTS: dict[str, dict[str, tuple[str, str]]] = {
         "graph": ("clustering.graph:Graph", "An equivariant network over users and subcarriers"),
     },
 }
+_SCHEDULERS = {
+    "random": AGENTS["multicell"]["random"],
+    "max-rate": ("scheduling.classical:MaxRate", "The one-slot sum-rate solver"),
+    "round-robin": ("scheduling.classical:RoundRobin", "Users in turn, with power control"),
+    "proportional-fair": ("scheduling.classical:ProportionalFair", "Rates weighted by inverse throughput"),
+    "ippo": AGENTS["multicell"]["ippo"],
+    "graph": ("scheduling.graph:Graph", "Learned weights for the per-slot solver"),
+}
+_OTHERS = {
+    name: AGENTS["multicell"][name] for name in ("near-far", "greedy", "matching", "alternating", "optimum", "ppo")
+}
+AGENTS["fair"] = _SCHEDULERS | _OTHERS
+AGENTS["traffic"] = {
+    **_SCHEDULERS,
+    "max-weight": ("scheduling.classical:MaxWeight", "Rates weighted by, and capped at, the backlog"),
+    "delay-aware": ("scheduling.classical:DelayAware", "Max-weight with head-of-line age and mean gain"),
+    **_OTHERS,
+}
 
 
 def find(name: str, family: str) -> Any:

@@ -55,7 +55,7 @@ class Learner(Agent):
 
     def __init__(self, config: Any, settings: Any = None, seed: int = 0, device: str = "cpu") -> None:
         super().__init__(config)
-        self.settings = self.presets["default"] if settings is None else settings
+        self.settings = self.preset("default", config) if settings is None else settings
         self.seed, self.device = checks.integer("seed", seed, 0), torch.device(device)
         self.slots_done = 0
         self.model_evaluations = 0  # rewards computed from the model, outside the environment's own slots
@@ -71,6 +71,12 @@ class Learner(Agent):
     @abstractmethod
     def learn(self, slots: int) -> dict[str, float]:
         """Train on `slots` new slots, from environments seeded `self.env_seed` and up. Returns figures to log."""
+
+    @classmethod
+    def preset(cls, name: str, config: Any) -> Any:
+        """The settings that a name stands for on this task."""
+        checks.choice("preset", name, cls.presets)
+        return cls.presets[name]
 
     @classmethod
     def preparation(cls, config: Any, settings: Any) -> list[Any]:

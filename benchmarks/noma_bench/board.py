@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from noma_agents.catalogue import find
 from noma_bench import statistics
-from noma_bench.evaluation import REFERENCE, reference_for
+from noma_bench.entries import config_for
+from noma_bench.evaluation import anchor_names, anchors_for
 from noma_bench.results import Result, committed, problem_of
 from noma_bench.statistics import Estimate
 from noma_bench.tables import Table
@@ -21,6 +23,10 @@ _GROUPS = {
     "model": "Model-based solvers and hybrids",
 }
 _METRICS = {
+    "reward": ("reward", ".3f"),
+    "drop_percent": ("drops %", ".2f"),
+    "delay_ms": ("delay ms", ".2f"),
+    "energy_mj": ("mJ a slot", ".3f"),
     "mbit_per_j": ("Mbit/J", ".3f"),
     "sum_rate_mbps": ("Mbit/s", ".2f"),
     "power_w": ("power W", ".3f"),
@@ -34,7 +40,8 @@ _COSTS = {"slots": "training slots", "model_evaluations": "model evaluations", "
 @dataclass(frozen=True)
 class Row:
     results: list[Result]  # one for each seed
-    reference: np.ndarray
+    reference: np.ndarray  # each episode's reward at a score of 100
+    floor: np.ndarray  # and at a score of 0
 
     @property
     def name(self) -> str:
@@ -51,7 +58,7 @@ class Row:
 
     @property
     def score(self) -> Estimate:
-        return statistics.score(self.rewards, self.reference)
+        return statistics.score(self.rewards - self.floor, self.reference - self.floor)
 
     @property
     def decision_s(self) -> float:
@@ -68,7 +75,7 @@ class Row:
             "score": score.value,
             "low": score.low,
             "high": score.high,
-            "iqm": statistics.interquartile_mean(self.rewards, self.reference),
+            "iqm": statistics.interquartile_mean(self.rewards - self.floor, self.reference - self.floor),
             **{key: float(np.mean([result.episodes[key] for result in self.results])) for key in first.episodes},
             "decision_ms": 1e3 * self.decision_s,
             **{key: float(np.mean([one[key] for one in trained])) if trained else None for key in _COSTS},
@@ -78,7 +85,7 @@ class Row:
 class Board:
     """Results that share a name are seeds of one entry. All must come from the same problem and episodes."""
 
-    def __init__(self, results: Iterable[Result], reference: Result | None = None) -> None:
+    def __init__(self, results: Iterable[Result], anchors: list[Result] | None = None) -> None:
         entries: dict[str, list[Result]] = {}
         for result in results:
             entries.setdefault(result.name, []).append(result)
@@ -87,12 +94,17 @@ class Board:
         first = next(iter(entries.values()))[0]
         for seeds in entries.values():
             _check_entry(seeds, first)
-        own = (seeds[0] for seeds in entries.values() if _is_reference(seeds[0]))
-        self.reference = reference or next(own, None) or reference_for(first)
-        _check_entry([self.reference], first)
+        names = anchor_names(first.task)
+        if anchors is None and all(name in entries and _is_anchor(entries[name][0]) for name in names):
+            anchors = [entries[name][0] for name in names]
+        self.anchors = anchors or anchors_for(first)
+        for anchor in self.anchors:
+            _check_entry([anchor], first)
+        self.reference = self.anchors[0]
+        self.floor = self.anchors[1].rewards if len(names) > 1 else np.zeros(len(first.rewards))
         order = list(_GROUPS.values())
         self.rows = sorted(
-            (Row(seeds, self.reference.rewards) for seeds in entries.values()),
+            (Row(seeds, self.reference.rewards, self.floor) for seeds in entries.values()),
             key=lambda row: (
                 order.index(row.group) if row.group in order else len(order),
                 row.group,
@@ -102,6 +114,8 @@ class Board:
 
     @property
     def measure(self) -> str:
+        if len(self.anchors) > 1:
+            return f"score: {self.anchors[1].name} 0, {self.reference.name} 100"
         return "% of optimum" if self.reference.exact else "% of best known"
 
     @property
@@ -117,7 +131,9 @@ class Board:
 
     def difference(self, first: str, second: str) -> Estimate:
         """The paired difference of two entries' scores."""
-        return statistics.difference(self.row(first).rewards, self.row(second).rewards, self.reference.rewards)
+        return statistics.difference(
+            self.row(first).rewards, self.row(second).rewards, self.reference.rewards - self.floor
+        )
 
     def summary(self, against: str | None = None) -> dict[str, Any]:
         rows = [row.summary() for row in self.rows]
@@ -142,7 +158,11 @@ class Board:
                 cells[f"less {against}"] = str(Estimate(**row["difference"]))
             if wide:
                 cells |= {"IQM": f"{row['iqm']:.1f}", "acts": row["acts"], "seeds": str(row["seeds"])}
-            shown = _METRICS if wide else ("mbit_per_j", "sum_rate_mbps", "starved_percent")
+            shown = (
+                _METRICS
+                if wide
+                else ("reward", "drop_percent", "delay_ms", "energy_mj", "sum_rate_mbps", "starved_percent")
+            )
             cells |= {_METRICS[key][0]: format(row[key], _METRICS[key][1]) for key in shown if key in row}
             cells["decision ms"] = f"{row['decision_ms']:.2f}"
             if wide:
@@ -168,13 +188,10 @@ def leaderboard(task: str | None = None, *extra: Result) -> Board:
     return Board([*ours, *(one.named(f"{one.name} (yours)") if one.name in taken else one for one in extra)])
 
 
-def _is_reference(result: Result) -> bool:
-    """`optimum` under an allocator, or in a coarser action format, is an ordinary entry."""
-    return (
-        result.name == REFERENCE
-        and result.exact is not None
-        and result.interface in ({}, {"power": "agent", "action_format": "dict"})
-    )
+def _is_anchor(result: Result) -> bool:
+    """Under another allocator or action format than its own, an anchor's agent is an ordinary entry."""
+    own = config_for(find(result.name, make_config(result.task).family), result.task, {}).describe()
+    return result.weights is None and all(own[key] == value for key, value in result.interface.items())
 
 
 def _check_entry(seeds: list[Result], first: Result) -> None:

@@ -1,16 +1,27 @@
-"""Score a policy, and find the reference that it is measured against."""
+"""Score a policy, and find the anchors that it is measured against."""
 
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 from noma_agents.storage import cache_folder, digest, write_atomically
 from noma_bench import protocol
 from noma_bench.entries import resolve
 from noma_bench.results import Result, committed
-from noma_envs import checks
+from noma_envs import checks, make_config
 
-REFERENCE = "optimum"
+# The agents that score 100 and, where a reward's zero means nothing, 0. Fair and Traffic have no computable optimum.
+ANCHORS = {
+    "multicell": ("optimum",),
+    "clustering": ("optimum",),
+    "fair": ("proportional-fair", "random"),
+    "traffic": ("delay-aware", "random"),
+}
+
+
+def anchor_names(task: str) -> tuple[str, ...]:
+    return ANCHORS[make_config(task).family]
 
 
 def evaluate(
@@ -18,7 +29,7 @@ def evaluate(
     task: str | None = None,
     *,
     name: str | None = None,
-    episodes: int = protocol.TEST_EPISODES,
+    episodes: int | None = None,
     split: str = "test",
     per_agent: bool = False,
     group: str | None = None,
@@ -41,28 +52,37 @@ def evaluate(
     result = protocol.score(
         entry.policy, entry.task, entry.config, name or entry.name, split, episodes, group=group, **entry.record
     )
-    if entry.config.channels is not None and (source, entry.config.describe().get("power", "agent")) != (
-        REFERENCE,
-        "agent",
-    ):
-        reference_for(result, entry.config.channels)  # a result keeps only the trace's digest
+    if any(_unstorable(getattr(entry.config, key)) for key in result.problem):
+        anchors_for(result, entry.config)  # now, because the result keeps only a digest or a name
     return result
 
 
-def reference_for(result: Result, channels: Any = None) -> Result:
-    """The reference on a result's own episodes: committed, or computed once and cached."""
+def anchors_for(result: Result, config: Any = None) -> list[Result]:
+    """The anchors on a result's own episodes: committed, or computed once and cached."""
+    return [_anchor(name, result, config) for name in anchor_names(result.task)]
+
+
+def _unstorable(value: Any) -> bool:
+    return callable(value) or isinstance(value, np.ndarray)
+
+
+def _anchor(name: str, result: Result, config: Any) -> Result:
     count = len(result.rewards)
     for known in committed(result.task, result.problem):
-        if known.name == REFERENCE and known.same_problem(result) and len(known.rewards) >= count:
+        if known.name == name and known.same_problem(result) and len(known.rewards) >= count:
             return known.first(count)
-    path = cache_folder("references") / f"{digest([result.task, result.problem, result.split, count])}.json"
+    path = cache_folder("anchors") / f"{digest([name, result.task, result.problem, result.split, count])}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            if result.problem["channels"] is not None and channels is None:
-                raise ValueError(f"{result.name} was scored on replayed channels: score it again to get its reference")
-            keywords = result.problem | {"channels": channels}
+        # A user's traffic function is known by its name only, and may have been edited since.
+        if not path.exists() or callable(getattr(config, "traffic", None)):
+            if config is None and (result.problem["channels"] or result.problem.get("traffic")):
+                raise ValueError(
+                    f"{result.name} was scored on its own channels or traffic: score it again to get its anchors"
+                )
+            keywords = result.problem if config is None else {key: getattr(config, key) for key in result.problem}
+            entry = resolve(name, result.task, keywords)
             write_atomically(
-                path, evaluate(REFERENCE, result.task, episodes=count, split=result.split, **keywords).encode()
+                path, protocol.score(entry.policy, entry.task, entry.config, name, result.split, count).encode()
             )
     return Result.load(path)

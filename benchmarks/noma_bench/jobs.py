@@ -40,7 +40,7 @@ class Job:
         *,
         preset: str = "default",
         shipped: bool = False,
-        episodes: int = protocol.TEST_EPISODES,
+        episodes: int | None = None,
         split: str = "test",
         device: str = "cpu",
     ) -> "Job":
@@ -51,7 +51,7 @@ class Job:
             raise ValueError(
                 f"{agent} would be tested on the trace that it trained on: train on one, and evaluate on another"
             )
-        return cls(folder, agent, task, config, run, protocol.episode_count(config, episodes), split, device)
+        return cls(folder, agent, task, config, run, protocol.episode_count(config, split, episodes), split, device)
 
     @property
     def path(self) -> Path:

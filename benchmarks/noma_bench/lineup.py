@@ -1,27 +1,36 @@
 """What the committed leaderboards hold, and the check that the shipped weights still earn it."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from noma_agents.catalogue import AGENTS
 from noma_agents.storage import digest
-from noma_bench.evaluation import evaluate
+from noma_bench.evaluation import anchor_names, evaluate
 from noma_bench.jobs import Job
 from noma_bench.results import committed
-from noma_envs import make_config
 
 SEEDS = 5
 TOLERANCE = 2e-3  # relative, on each episode: another processor's rounding can flip a close choice
 
-_TOO_SLOW = ("drla-fixed", "mdrla-fixed")  # for every test slot; `noma reproduce mdrl-ul` scores them on a subset
+# The fixed-channel learners are too slow for every test slot: `noma reproduce mdrl-ul` scores them on a subset.
+_PLANNERS = ("random", "max-rate", "round-robin", "proportional-fair", "ippo", "graph")
+ENTRIES = {
+    "NOMA-MultiCell-v0": tuple(name for name in AGENTS["multicell"] if not name.endswith("-fixed")),
+    "NOMA-MultiCellFair-v0": _PLANNERS,
+    "NOMA-MultiCellTraffic-v0": (*_PLANNERS, "max-weight", "delay-aware"),
+    "NOMA-MultiCellLarge-v0": ("random", "near-far", "greedy", "matching", "alternating", "optimum", "graph"),
+    "NOMA-Clustering-v0": tuple(AGENTS["clustering"]),
+    "NOMA-ClusteringSelective-v0": tuple(AGENTS["clustering"]),
+}
 _OTHER_SIZES = {"NOMA-MultiCell-v0": [("optimum", {"subchannels": 8}), ("mdrl-ul", {"subchannels": 8})]}
 
 
-def lineup(task: str, folder: Path, agents: tuple[str, ...] = (), seeds: int = SEEDS, **options: object) -> list[Job]:
-    """A job for each agent and, if it learns, each seed."""
-    names = agents or [name for name in AGENTS[make_config(task).family] if name not in _TOO_SLOW]
-    jobs = [Job.plan(folder, name, task, seed=seed, **options) for seed in range(seeds) for name in names]  # type: ignore
+def lineup(task: str, folder: Path, agents: tuple[str, ...] = (), seeds: int = SEEDS, **options: Any) -> list[Job]:
+    """A job for each agent and, if it learns, each seed. The anchors are always among them."""
+    names = [*(agents or ENTRIES[task]), *anchor_names(task)]
+    jobs = [Job.plan(folder, name, task, seed=seed, **options) for seed in range(seeds) for name in names]
     return list({job.path: job for job in jobs}.values())
 
 
@@ -30,7 +39,7 @@ def other_sizes(task: str, folder: Path) -> list[Job]:
     return [Job.plan(folder, name, task, keywords) for name, keywords in _OTHER_SIZES.get(task, [])]
 
 
-def verify(episodes: int, task: str | None = None, agents: tuple[str, ...] = ()) -> dict[str, str]:
+def verify(episodes: int | None, task: str | None = None, agents: tuple[str, ...] = ()) -> dict[str, str]:
     """Re-score the shipped weights, and the references, on the first test episodes. Returns a verdict for each."""
     from noma_agents.weights import shipped
 
@@ -46,7 +55,7 @@ def verify(episodes: int, task: str | None = None, agents: tuple[str, ...] = ())
         verdicts[name] = _compare(evaluate(weights.path, episodes=episodes).rewards, stored[0].rewards)
     for folder in sorted({weights.task for weights in shipped() if task in (None, weights.task)}):
         for one in committed(folder):
-            if one.exact is not None and (not agents or one.name in agents):
+            if one.name == anchor_names(folder)[0] and (not agents or one.name in agents):
                 again = evaluate(one.name, folder, episodes=episodes, **one.problem)
                 verdicts[f"{folder}/{one.name} {digest(one.problem)}"] = _compare(again.rewards, one.rewards)
     return verdicts
@@ -54,5 +63,5 @@ def verify(episodes: int, task: str | None = None, agents: tuple[str, ...] = ())
 
 def _compare(now: np.ndarray, stored: np.ndarray) -> str:
     count = min(len(now), len(stored))
-    worst = np.abs(now[:count] / stored[:count] - 1).max()
+    worst = np.abs(now[:count] - stored[:count]).max() / np.abs(stored).mean()
     return "ok" if worst <= TOLERANCE else f"an episode's reward is off by {100 * worst:.2f}%"

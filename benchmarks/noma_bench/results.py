@@ -12,7 +12,12 @@ from noma_envs.tasks import completed
 
 FORMAT_VERSION = 1
 COMMITTED = Path(__file__).parent / "results"
-INTERFACE = ("power", "action_format")  # keywords that change how an agent acts, and not the problem
+INTERFACE = (
+    "power",
+    "action_format",
+    "observation",
+    "reward",
+)  # keywords that change how an agent acts or learns, and not the problem
 
 
 def problem_of(config: Any) -> dict[str, Any]:

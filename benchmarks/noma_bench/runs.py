@@ -51,9 +51,14 @@ class Run:
         kind = find(agent, TASKS[task].family)
         if not is_learner(kind):
             raise ValueError(f"{agent} does not train: it is not a noma_agents.learner.Learner")
-        checks.choice("preset", preset, kind.presets)
-        chosen = kind.presets[preset].replace(**(settings or {}))
-        return cls(agent, task, config_for(kind, task, keywords or {}), chosen, checks.integer("seed", seed, 0))
+        config = config_for(kind, task, keywords or {})
+        return cls(
+            agent,
+            task,
+            config,
+            kind.preset(preset, config).replace(**(settings or {})),
+            checks.integer("seed", seed, 0),
+        )
 
     @property
     def kind(self) -> Any:

@@ -10,7 +10,7 @@ from noma_bench.entries import adapted
 class Validation:
     """Call it with a policy as training goes on. `curve` keeps (slots, mean reward), and `improved` marks a new best."""
 
-    def __init__(self, config: Any, episodes: int = protocol.VALIDATION_EPISODES, per_agent: bool = False) -> None:
+    def __init__(self, config: Any, episodes: int | None = None, per_agent: bool = False) -> None:
         self.config, self.episodes, self.per_agent = config, episodes, per_agent
         self.curve: list[tuple[int, float]] = []
 

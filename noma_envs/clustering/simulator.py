@@ -29,11 +29,11 @@ class ClusteringSimulator(Simulator[ClusteringConfig]):
         config = self.config
         return WidebandChannel(config, self.batch, config.users, config.subcarriers, config.delay_spread_s)
 
-    def restart(self, mask: np.ndarray) -> None:
-        super().restart(mask)
+    def begin(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
+        super().begin(keys, mask, start)
         if self.config.owners is None:
             states = np.empty((self.batch, 4), np.uint64)
-            streams.open_streams(self.keys, streams.OWNERS, mask, states)
+            streams.open_streams(keys, streams.OWNERS, mask, states)
             _deal(states, mask, self.config.users, self.owners)
 
     def check(self, action: Any, lead: tuple[int, ...]) -> np.ndarray:

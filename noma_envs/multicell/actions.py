@@ -36,6 +36,8 @@ class Controls:
         self.batched = (-1, config.cells, config.subchannels)
         self.limits = config.pairs.counts * self.choices_per_pair
         self.link_limits = np.repeat(self.limits, config.subchannels)
+        self.with_split = config.split == "agent"
+        self.continuous = ("power", "split") if self.with_split else ("power",)
         self.padded = len(set(config.cell_users)) > 1
 
     def space(self) -> spaces.Space:
@@ -45,8 +47,22 @@ class Controls:
         """Check an action, and return fresh pairs, before repair, and watts."""
         return self._indices("action", action, lead), None
 
-    def encode(self, pairs: np.ndarray, power_w: Any) -> Any:
-        """The batch of actions nearest to checked pairs and watts."""
+    def shares(self, action: Any, lead: tuple[int, ...]) -> np.ndarray:
+        """With `split="agent"`: the strong users' shares in an action that `decode` has taken. a asks for (1 + a) / 2."""
+        values = self._split_values(action, lead).reshape(self.batched)
+        if np.isnan(values).any():
+            raise ValueError("the split action holds a NaN")
+        return np.ascontiguousarray(np.clip(values, -1, 1) / 2 + np.float32(0.5))
+
+    def _split_values(self, action: Any, lead: tuple[int, ...]) -> np.ndarray:
+        return checks.array("action['split']", action["split"], (*lead, self.links), np.float32)
+
+    def _continuous(self, power_w: np.ndarray, shares: Any) -> list[np.ndarray]:
+        levels = self._levels(power_w)
+        return [levels, (2 * shares - 1).reshape(levels.shape)] if self.with_split else [levels]
+
+    def encode(self, pairs: np.ndarray, power_w: Any, shares: Any = None) -> Any:
+        """The batch of actions nearest to checked pairs, watts and, with `split="agent"`, strong users' shares."""
         return pairs.reshape(len(pairs), self.links)
 
     def agent_space(self) -> spaces.Space:
@@ -79,23 +95,41 @@ class Controls:
 
 class DictControls(Controls):
     def space(self) -> spaces.Space:
-        return spaces.Dict(pair=super().space(), power=spaces.Box(-1, 1, (self.links,), np.float32))
+        return spaces.Dict(
+            {"pair": super().space()} | {key: spaces.Box(-1, 1, (self.links,), np.float32) for key in self.continuous}
+        )
 
     def decode(self, action: Any, lead: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        _check_keys(action)
+        self._check_keys(action)
         levels = checks.array("action['power']", action["power"], (*lead, self.links), np.float32)
         return self._indices("action['pair']", action["pair"], lead), self._watts(levels.reshape(self.batched))
 
-    def encode(self, pairs: np.ndarray, power_w: Any) -> Any:
-        return {"pair": super().encode(pairs, None), "power": self._levels(power_w)}
+    def encode(self, pairs: np.ndarray, power_w: Any, shares: Any = None) -> Any:
+        return {
+            "pair": super().encode(pairs, None),
+            **dict(zip(self.continuous, self._continuous(power_w, shares), strict=True)),
+        }
 
     def agent_space(self) -> spaces.Space:
-        return spaces.Dict(pair=super().agent_space(), power=spaces.Box(-1, 1, (1,), np.float32))
+        return spaces.Dict(
+            {"pair": super().agent_space()} | {key: spaces.Box(-1, 1, (1,), np.float32) for key in self.continuous}
+        )
 
     def join(self, actions: Any, lead: tuple[int, ...]) -> Any:
-        _check_keys(actions)
-        levels = checks.array("the agents' power actions", actions["power"], (*lead, self.links, 1), np.float32)
-        return {"pair": super().join(actions["pair"], lead), "power": levels[..., 0]}
+        self._check_keys(actions)
+        joint = {"pair": super().join(actions["pair"], lead)}
+        for key in self.continuous:
+            joint[key] = checks.array(f"the agents' {key} actions", actions[key], (*lead, self.links, 1), np.float32)[
+                ..., 0
+            ]
+        return joint
+
+    def _check_keys(self, action: Any) -> None:
+        keys = ["pair", *self.continuous]
+        if not isinstance(action, Mapping):
+            raise TypeError(f"the action must be a dict with the keys {keys}, not {type(action).__name__}")
+        if action.keys() != set(keys):
+            raise ValueError(f"the action must have the keys {keys}, not {list(action)}")
 
 
 class DiscreteControls(Controls):
@@ -108,22 +142,26 @@ class DiscreteControls(Controls):
         pairs = values // LEVELS
         return pairs, self._watts(LEVEL_ACTIONS.take(values - pairs * LEVELS))
 
-    def encode(self, pairs: np.ndarray, power_w: Any) -> Any:
+    def encode(self, pairs: np.ndarray, power_w: Any, shares: Any = None) -> Any:
         levels = np.rint((self._levels(power_w) + 1) * (LEVELS - 1) / 2).astype(np.int64)
         return super().encode(pairs, None) * LEVELS + levels
 
 
 class BoxControls(Controls):
-    """For each link, a score for each of its cell's users and then the power. The top two scores are paired."""
+    """For each link, a score for each of its cell's users then the power, then any split. The top two scores are paired."""
 
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)
         sizes = np.repeat(config.pairs.sizes, config.subchannels)
-        self.starts = np.cumsum(sizes + 1) - sizes - 1
+        extra = len(self.continuous)
+        self.starts = np.cumsum(sizes + extra) - sizes - extra
         self.power_columns = self.starts + sizes
-        self.size = int(self.power_columns[-1]) + 1
-        self.real = np.arange(sizes.max() + 1) < sizes[:, None]  # [agents, padded width]
-        self.real[:, -1] = True
+        self.size = int(self.power_columns[-1]) + extra
+        self.real = np.arange(sizes.max() + extra) < sizes[:, None]  # [agents, padded width]
+        self.real[:, -extra:] = True
+
+    def _split_values(self, action: Any, lead: tuple[int, ...]) -> np.ndarray:
+        return np.asarray(action, np.float32)[..., self.power_columns + 1]
 
     def space(self) -> spaces.Space:
         return spaces.Box(-1, 1, (self.size,), np.float32)
@@ -132,17 +170,18 @@ class BoxControls(Controls):
         values = checks.array("action", action, (*lead, self.size), np.float32).reshape(-1, self.size)
         shape = (len(values), *self.pairs.shape)
         pairs, levels = np.empty(shape, np.int64), np.empty(shape, np.float32)
-        if not _split_box(values, self.pairs.sizes, pairs, levels):
+        if not _read_box(values, self.pairs.sizes, self.pairs.places, len(self.continuous), pairs, levels):
             raise ValueError("the action holds a NaN")
         return pairs, self._watts(levels)
 
-    def encode(self, pairs: np.ndarray, power_w: Any) -> Any:
+    def encode(self, pairs: np.ndarray, power_w: Any, shares: Any = None) -> Any:
         cells = np.arange(self.pairs.shape[0])[:, None]
         chosen = self.pairs.users[cells, pairs] - self.pairs.first_user[cells, None]
         columns = chosen.reshape(len(pairs), self.links, 2) + self.starts[:, None]
         action = np.full((len(pairs), self.size), -1, np.float32)
         np.put_along_axis(action, columns.reshape(len(pairs), 2 * self.links), 1, axis=1)
-        action[:, self.power_columns] = self._levels(power_w)
+        for offset, values in enumerate(self._continuous(power_w, shares)):
+            action[:, self.power_columns + offset] = values
         return action
 
     def agent_space(self) -> spaces.Space:
@@ -153,13 +192,6 @@ class BoxControls(Controls):
 
 
 FORMATS: dict[str, type[Controls]] = {"dict": DictControls, "box": BoxControls, "discrete": DiscreteControls}
-
-
-def _check_keys(action: Any) -> None:
-    if not isinstance(action, Mapping):
-        raise TypeError(f"the action must be a dict with the keys 'pair' and 'power', not {type(action).__name__}")
-    if action.keys() != {"pair", "power"}:
-        raise ValueError(f"the action must have the keys 'pair' and 'power', not {list(action)}")
 
 
 @kernel
@@ -182,7 +214,9 @@ def _to_watts(levels: np.ndarray, max_power_w: float) -> bool:
 
 
 @kernel
-def _split_box(values: np.ndarray, sizes: np.ndarray, pairs: np.ndarray, levels: np.ndarray) -> bool:
+def _read_box(
+    values: np.ndarray, sizes: np.ndarray, places: int, extra: int, pairs: np.ndarray, levels: np.ndarray
+) -> bool:
     """Scores are clipped to [-1, 1], and the lower index wins a tie."""
     batch, cells, subchannels = pairs.shape
     for b in range(batch):
@@ -198,7 +232,7 @@ def _split_box(values: np.ndarray, sizes: np.ndarray, pairs: np.ndarray, levels:
                         best, second, best_score, second_score = k, best, score, best_score
                     elif score > second_score:
                         second, second_score = k, score
-                pairs[b, m, n] = pair_index(min(best, second), max(best, second), sizes[m])
+                pairs[b, m, n] = pair_index(min(best, second), max(best, second), sizes[m]) if places == 2 else best
                 levels[b, m, n] = values[b, at + sizes[m]]
-                at += sizes[m] + 1
+                at += sizes[m] + extra
     return True

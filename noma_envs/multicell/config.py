@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,13 +12,14 @@ from gymnasium import spaces
 
 from noma_envs import checks
 from noma_envs.config import TaskConfig
-from noma_envs.multicell import actions, allocators
+from noma_envs.multicell import actions, allocators, slot
 from noma_envs.multicell.pairs import Pairs
-from noma_envs.multicell.slot import Constants
 from noma_envs.multicell.team import LinkTeam
+from noma_envs.radio import link
 from noma_envs.radio.geometry import hexagonal_sites
 
 if TYPE_CHECKING:
+    from noma_envs.multicell.ledger import Ledger
     from noma_envs.multicell.simulator import MultiCellSimulator
 
 MAX_CELLS, MAX_SUBCHANNELS, MAX_CELL_USERS = 1000, 1024, 128
@@ -31,6 +33,8 @@ class MultiCellConfig(TaskConfig):
     """
 
     family: ClassVar[str] = "multicell"
+    user_features: ClassVar[int] = 0  # that a task's ledger adds to the observation
+    user_counts: ClassVar[tuple[str, ...]] = ()  # that it adds to `info`
 
     cells: int = 3
     users: int | tuple[int, ...] = 4
@@ -50,12 +54,24 @@ class MultiCellConfig(TaskConfig):
     coverage: bool = True
     power: str | allocators.Allocator = "dinkelbach"
     action_format: str = "dict"
+    access: str = "noma"
+    split: str | float = "paper"
+    sic_residual: float = 0.0
+    csi_delay: int = 0
+    csi_error_db: float = 0.0
+    min_rate_bps: float = 0.0
+    min_rate_penalty: float = 0.0
+    observation: str | Callable[..., Any] = "global"
+    reward: str | Callable[..., Any] = "team"
 
     def __post_init__(self) -> None:
         self._set("cells", checks.integer("cells", self.cells, 1, MAX_CELLS))
         self._set("subchannels", checks.integer("subchannels", self.subchannels, 1, MAX_SUBCHANNELS))
+        checks.choice("access", self.access, ("noma", "oma"))
         given: Any = self.users
-        counts = [checks.integer("users", n, 2, MAX_CELL_USERS) for n in (given if np.ndim(given) else [given])]
+        counts = [
+            checks.integer("users", n, self.places, MAX_CELL_USERS) for n in (given if np.ndim(given) else [given])
+        ]
         if np.ndim(given) and len(counts) != self.cells:
             raise ValueError(f"users lists {len(counts)} cells, but cells is {self.cells}")
         self._set("users", counts[0] if len(set(counts)) == 1 else tuple(counts))
@@ -64,9 +80,62 @@ class MultiCellConfig(TaskConfig):
         self._set("coverage", checks.flag("coverage", self.coverage))
         checks.choice("objective", self.objective, ("energy_efficiency", "sum_rate"))
         checks.choice("action_format", self.action_format, actions.FORMATS)
+        self._check_realism()
         super().__post_init__()
-        if self.allocator is not None and self.action_format != "dict":
+        if self.allocator is not None and self.action_format != type(self).action_format:
             raise ValueError(f"action_format={self.action_format!r} needs power='agent'")
+        if self.split == "agent" and (self.allocator is not None or self.action_format == "discrete"):
+            raise ValueError("split='agent' needs power='agent', and the action format 'dict' or 'box'")
+
+    def _check_realism(self) -> None:
+        self._set("csi_delay", checks.integer("csi_delay", self.csi_delay, 0, 1000))
+        self._check_numbers(
+            {"sic_residual": (0, 1), "csi_error_db": (0, 30), "min_rate_bps": (0, 1e15), "min_rate_penalty": (0, 1e15)}
+        )
+        if self.min_rate_penalty and not self.min_rate_bps:
+            raise ValueError("min_rate_penalty needs a min_rate_bps above 0")
+        if isinstance(self.split, str):
+            checks.choice("split", self.split, ("paper", "weighted", "agent"))
+        else:
+            self._check_numbers({"split": (0, 1)})
+        if self.split == "agent" and self.access == "oma":
+            raise ValueError("with access='oma' there is no split for the agents to choose")
+        if not callable(self.observation):
+            checks.choice("observation", self.observation, ("global", "local"))
+        if not callable(self.reward):
+            checks.choice("reward", self.reward, ("team", "cell", "difference", "over_greedy"))
+
+    @property
+    def places(self) -> int:
+        """Users on a link."""
+        return 2 if self.access == "noma" else 1
+
+    @cached_property
+    def imperfect(self) -> bool:
+        """Whether the known gains differ from the true ones."""
+        return bool(self.csi_delay or self.csi_error_db)
+
+    @cached_property
+    def two_pass(self) -> bool:
+        """Whether the rates can differ from those that the known gains and the split's rule predict."""
+        return self.imperfect or self.split == "agent"
+
+    @property
+    def cost_per_w(self) -> float:
+        """What a task with a ledger charges for a slot's transmit power."""
+        return 0.0
+
+    def ledger(self, batch: int) -> Ledger | None:
+        return None
+
+    def user_weights(self, features: np.ndarray) -> np.ndarray:
+        """`[B, K]`, at most 1, for the weighted split and the allocators, from a ledger's features."""
+        return slot.NO_WEIGHTS
+
+    def read_features(self, observations: np.ndarray) -> np.ndarray:
+        """A ledger's features `[B, K, user_features]` in checked observations."""
+        start, shape = self.cells * self.subchannels * self.total_users, (self.total_users, self.user_features)
+        return observations[:, start : start + shape[0] * shape[1]].reshape(len(observations), *shape)
 
     @cached_property
     def cell_users(self) -> tuple[int, ...]:
@@ -90,7 +159,8 @@ class MultiCellConfig(TaskConfig):
 
     @cached_property
     def observation_size(self) -> int:
-        return self.cells * self.subchannels * self.total_users
+        ledger = self.total_users * self.user_features + 1 if self.user_features else 0
+        return self.cells * self.subchannels * self.total_users + ledger
 
     @property
     def sites_m(self) -> np.ndarray:
@@ -105,15 +175,33 @@ class MultiCellConfig(TaskConfig):
 
     @cached_property
     def pairs(self) -> Pairs:
-        return Pairs(self.cell_users, self.subchannels, self.coverage)
+        return Pairs(self.cell_users, self.subchannels, self.coverage, self.places)
 
     @cached_property
-    def constants(self) -> Constants:
+    def constants(self) -> slot.Constants:
         """What the kernels need. The reward is the sum rate over `idle_w + bill_per_w * transmit power`."""
         efficiency = self.objective == "energy_efficiency"
         idle_w = self.cells * self.circuit_power_w if efficiency else 1.0
         bill_per_w = 1 / self.amplifier_efficiency if efficiency else 0.0
-        return self.noise_w, self.subchannel_hz, self.max_power_w, idle_w, bill_per_w
+        return self.noise_w, self.subchannel_hz, self.max_power_w, idle_w, bill_per_w, *self.link
+
+    @cached_property
+    def link(self) -> link.Link:
+        """Where the agents split the power, this stands for their best choice."""
+        if self.access == "oma":  # a user paired with itself, with all the power
+            return link.FIXED, 1.0, 0.0
+        if not isinstance(self.split, str):
+            return link.FIXED, self.split, self.sic_residual
+        return link.PAPER if self.split == "paper" else link.WEIGHTED, 0.0, self.sic_residual
+
+    @cached_property
+    def schedule(self) -> tuple[float, int]:
+        """A built-in allocator's starting watts and rounds."""
+        return (
+            (self.max_power_w / self.subchannels, 0)
+            if self.power == "equal" or self.power is allocators.equal
+            else allocators.dinkelbach_schedule(self)
+        )
 
     @cached_property
     def allocator(self) -> allocators.Allocator | None:
@@ -138,3 +226,20 @@ class MultiCellConfig(TaskConfig):
         from noma_envs.multicell.simulator import MultiCellSimulator
 
         return MultiCellSimulator(self, batch)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PlanningConfig(MultiCellConfig):
+    """A task with a ledger. Its observation ends with each user's features and the time left.
+
+    The efficiency allocator would starve users here, so the agents choose the power. `objective` only says what an
+    allocator maximises, under the ledger's user weights.
+    """
+
+    discount: ClassVar[float] = 0.9
+    terminates: ClassVar[bool] = True
+
+    coverage: bool = False
+    power: str | allocators.Allocator = "agent"
+    action_format: str = "discrete"
+    split: str | float = "weighted"

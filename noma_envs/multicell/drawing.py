@@ -29,6 +29,6 @@ def draw(figure: Figure, config: MultiCellConfig, positions_m: np.ndarray | None
     links.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     links.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     for (m, n), watts in np.ndenumerate(power_w) if power_w.size <= MOST_LABELS else ():
-        label = f"{users[m, n, 0]} + {users[m, n, 1]}\n{1e3 * watts:.1f} mW" if watts else "off"
+        label = f"{' + '.join(map(str, np.unique(users[m, n])))}\n{1e3 * watts:.1f} mW" if watts else "off"
         dark = watts > 0.1 * config.max_power_w
         links.text(n, m, label, ha="center", va="center", size=8, color="white" if dark else "black")

@@ -9,7 +9,7 @@ from noma_envs.jit import formula, kernel
 
 
 class Pairs:
-    """Index tables for a network.
+    """Index tables for a network. With one place on a link, pair k is user k twice.
 
     Attributes:
         first_user: `[M + 1]`, where each cell's users begin.
@@ -18,16 +18,19 @@ class Pairs:
         home: `[K]`, each user's cell.
     """
 
-    def __init__(self, cell_users: tuple[int, ...], subchannels: int, coverage: bool) -> None:
+    def __init__(self, cell_users: tuple[int, ...], subchannels: int, coverage: bool, places: int) -> None:
         sizes = np.array(cell_users, np.int64)
         self.shape = (len(sizes), subchannels)
-        self.coverage = coverage
+        self.coverage, self.places = coverage, places
         self.sizes = sizes
         self.first_user = np.concatenate([[0], np.cumsum(sizes)])
-        self.counts = sizes * (sizes - 1) // 2
+        self.counts = sizes * (sizes - 1) // 2 if places == 2 else sizes
         self.home = np.repeat(np.arange(len(sizes)), sizes)
         tables = {
-            size: np.resize(np.transpose(np.triu_indices(size, 1)), (self.counts.max(), 2)) for size in cell_users
+            size: np.resize(
+                np.transpose(np.triu_indices(size, 1) if places == 2 else np.diag_indices(size)), (self.counts.max(), 2)
+            )
+            for size in cell_users
         }
         self.users = np.stack([tables[size] for size in cell_users]) + self.first_user[:-1, None, None]
 
@@ -42,7 +45,7 @@ class Pairs:
         """Apply the coverage rule to checked `pairs`, in place. Returns which links changed."""
         changed = np.zeros(pairs.shape, bool)
         if self.coverage:
-            _repair(pairs, self.users, self.first_user, changed)
+            _repair(pairs, self.users, self.first_user, self.places, changed)
         return changed
 
 
@@ -63,7 +66,7 @@ def pair_index(low: Any, high: Any, size: Any) -> Any:
 
 
 @kernel
-def _repair(pairs: np.ndarray, users: np.ndarray, first_user: np.ndarray, changed: np.ndarray) -> None:
+def _repair(pairs: np.ndarray, users: np.ndarray, first_user: np.ndarray, places: int, changed: np.ndarray) -> None:
     """Walk each cell's subchannels, and replace a pair only when the rest could no longer serve everyone left.
 
     The replacement has enough unserved users, shares most users with the chosen pair, and has the lowest index.
@@ -76,16 +79,16 @@ def _repair(pairs: np.ndarray, users: np.ndarray, first_user: np.ndarray, change
         for m in range(cells):
             size = left = first_user[m + 1] - first_user[m]
             for n in range(subchannels):
-                needed = min(2, left - 2 * (subchannels - 1 - n))
+                needed = min(places, left - places * (subchannels - 1 - n))
                 one, two = users[m, pairs[b, m, n], 0], users[m, pairs[b, m, n], 1]
-                if waiting[one] + waiting[two] < needed:
+                if waiting[one] + (places - 1) * waiting[two] < needed:
                     most_shared = -1
-                    for pair in range(size * (size - 1) // 2):
+                    for pair in range(size * (size - 1) // 2 if places == 2 else size):
                         x, y = users[m, pair, 0], users[m, pair, 1]
                         shared = (x == one) + (x == two) + (y == one) + (y == two)
-                        if waiting[x] + waiting[y] >= needed and shared > most_shared:
+                        if waiting[x] + (places - 1) * waiting[y] >= needed and shared > most_shared:
                             most_shared, pairs[b, m, n] = shared, pair
                     changed[b, m, n] = True
                     one, two = users[m, pairs[b, m, n], 0], users[m, pairs[b, m, n], 1]
-                left -= waiting[one] + waiting[two]
+                left -= waiting[one] + (places - 1) * waiting[two]
                 waiting[one] = waiting[two] = 0

@@ -6,63 +6,190 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from noma_envs import checks
 from noma_envs.multicell import allocators, slot
 from noma_envs.multicell.config import MultiCellConfig
+from noma_envs.multicell.greedy import greedy_pairs
 from noma_envs.radio.channel import Channel, ModelChannel
+from noma_envs.radio.knowledge import Knowledge
 from noma_envs.radio.scaling import scale_gains
 from noma_envs.simulator import Info, Simulator
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MAX_HISTORY = 2**30
+
+Decision = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # pairs, watts, and the agents' splits or slot.NO_SHARES
+
 
 class MultiCellSimulator(Simulator[MultiCellConfig]):
+    def __init__(self, config: MultiCellConfig, batch: int) -> None:
+        super().__init__(config, batch)
+        self.knowledge = None
+        if config.imperfect:
+            if batch * config.observation_size * (config.csi_delay + 1) > MAX_HISTORY:
+                raise ValueError(f"csi_delay x gains x environments is over the limit of {MAX_HISTORY:,}")
+            self.knowledge = Knowledge(self.channel.gains.shape, config.csi_delay, config.csi_error_db, config.max_gain)
+        self.ledger: Any = config.ledger(batch)
+        self.features: Any = None
+        self.next_state = None
+        self.weights = slot.NO_WEIGHTS
+
+    @property
+    def known_gains(self) -> np.ndarray:
+        return (self.knowledge or self.channel).gains
+
     def model_channel(self) -> Channel:
         config = self.config
         return ModelChannel(config, self.batch, config.sites_m, config.pairs.home, config.subchannels)
 
-    def check(self, action: Any, lead: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray | None]:
-        return self.config.controls.decode(action, lead)
+    def begin(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
+        if self.ledger:  # first, because a user's traffic may fail
+            self.ledger.restart(keys, mask, self.episode_length)
+            self._read_ledger()
+        self.channel.restart(keys, mask, start)
+        if self.knowledge:
+            self.knowledge.restart(self.channel.gains, keys, mask)
 
-    def play(self, decision: tuple[np.ndarray, np.ndarray | None]) -> tuple[np.ndarray, Info]:
-        config, gains = self.config, self.channel.gains
-        pairs, power_w = decision
-        repaired = config.pairs.repair(pairs)
-        allocator, rounds = config.allocator, 0
-        if allocator is allocators.dinkelbach:  # its rounds run in the same kernel as the rates
-            start_w, rounds = allocators.dinkelbach_schedule(config)
-            power_w = np.empty(pairs.shape, np.float32)
-            power_w.fill(start_w)
-        elif allocator is allocators.equal:
-            power_w = allocator(gains, pairs, config)
-        elif allocator is not None:
-            watts = allocator(gains.copy(), pairs.copy(), config)
-            power_w = allocators.checked_power("the allocator's powers", config, watts, self.batch)
-        assert power_w is not None
-        user_rates, sum_rates, rewards = slot.run(gains, pairs, config.pairs.users, config.constants, power_w, rounds)
-        return rewards, {
+    def advance(self, mask: np.ndarray) -> None:
+        self.channel.advance(mask)
+        if self.knowledge:
+            self.knowledge.advance(self.channel.gains, mask)
+        if self.ledger:
+            self.ledger.state = self.next_state
+            self._read_ledger()
+
+    def _read_ledger(self) -> None:
+        self.features = self.ledger.features()
+        self.weights = self.config.user_weights(self.features)
+
+    def check(self, action: Any, lead: tuple[int, ...]) -> Decision:
+        controls = self.config.controls
+        pairs, power_w = controls.decode(action, lead)
+        return pairs, power_w, controls.shares(action, lead) if controls.with_split else slot.NO_SHARES
+
+    def play(self, decision: Decision) -> tuple[np.ndarray, Info]:
+        config = self.config
+        rewards, info, self.next_state, by_user = self._outcome(*decision)
+        if config.reward == "team":
+            return rewards, info
+        info["team_reward"] = rewards.copy()
+        if config.reward == "over_greedy":
+            return rewards - self._outcome(greedy_pairs(self.known_gains, config), None, slot.NO_SHARES)[0], info
+        if config.reward == "cell":
+            info["agent_rewards"] = self._cell_rewards(info, by_user).repeat(config.subchannels, axis=1)
+        elif config.reward == "difference":
+            info["agent_rewards"] = rewards[:, None] - self._without_each_link(
+                info["pairs"], info["power_w"], decision[2]
+            )
+        else:
+            return self._own_reward(info), info
+        return rewards, info
+
+    def _outcome(self, pairs: np.ndarray, power_w: np.ndarray | None, shares: np.ndarray) -> tuple[Any, Info, Any, Any]:
+        """The team's reward and the info; and the ledger's next state and reward for each user, if there is one."""
+        config, known, weights = self.config, self.known_gains, self.weights
+        tables, constants, rounds = config.pairs, config.constants, 0
+        repaired = tables.repair(pairs)
+        if power_w is None:
+            power_w, rounds = self._allocate(known, pairs)
+        if rounds or not config.two_pass:
+            user_rates, sum_rates, rewards = slot.run(known, pairs, tables.users, constants, power_w, rounds, weights)
+        if config.two_pass:
+            user_rates, sum_rates, rewards = slot.realise(
+                self.channel.gains, known, pairs, tables.users, constants, power_w, shares, weights
+            )
+        info = {
             "user_rates_bps": user_rates,
             "sum_rate_bps": sum_rates,
             "pairs": pairs,
             "repaired": repaired,
             "power_w": power_w,
         }
+        state = by_user = None
+        if self.ledger:
+            by_user, entries, state = self.ledger.settle(user_rates, self.slots, self.episode_length)
+            rewards = by_user.sum(axis=1)
+            if config.cost_per_w:
+                rewards -= config.cost_per_w * power_w.sum(axis=(1, 2), dtype=np.float64)
+            info |= entries
+        if config.min_rate_bps:
+            info["violations"] = user_rates < config.min_rate_bps
+            rewards -= config.min_rate_penalty * info["violations"].sum(axis=1)
+        return rewards, info, state, by_user
+
+    def _allocate(self, known: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, int]:
+        """Watts, and how many of the default allocator's rounds they still need: those run in the rates' kernel."""
+        config = self.config
+        allocator = config.allocator
+        if allocator is None or allocator is allocators.dinkelbach or allocator is allocators.equal:
+            start_w, rounds = config.schedule
+            power_w = np.empty(pairs.shape, np.float32)
+            power_w.fill(start_w)
+            return power_w, rounds
+        weights = {"weights": self.weights.copy()} if self.ledger else {}
+        watts = allocator(known.copy(), pairs.copy(), config, **weights)
+        return allocators.checked_power("the allocator's powers", config, watts, self.batch), 0
+
+    def _cell_rewards(self, info: Info, by_user: np.ndarray | None) -> np.ndarray:
+        """`[B, M]`: the objective of each cell taken alone."""
+        config = self.config
+        starts, power_w = config.pairs.first_user[:-1], info["power_w"].sum(axis=2, dtype=np.float64)
+        if by_user is not None:
+            rewards = np.add.reduceat(by_user, starts, axis=1) - config.cost_per_w * power_w
+        else:
+            idle_w, bill_per_w = config.constants[3:5]
+            rates_bps = np.add.reduceat(info["user_rates_bps"], starts, axis=1, dtype=np.float64)
+            rewards = slot.reward(rates_bps, power_w, idle_w / config.cells if bill_per_w else idle_w, bill_per_w)
+        if config.min_rate_bps:
+            rewards -= config.min_rate_penalty * np.add.reduceat(info["violations"], starts, axis=1, dtype=np.int64)
+        return rewards
+
+    def _without_each_link(self, pairs: np.ndarray, power_w: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """`[B, links]`: the team's reward had that link been off."""
+        rewards = np.empty((self.batch, pairs[0].size))
+        for link in range(pairs[0].size):
+            silenced = power_w.copy()
+            silenced.reshape(self.batch, -1)[:, link] = 0
+            rewards[:, link] = self._outcome(pairs, silenced, shares)[0]
+        return rewards
+
+    def _own_reward(self, info: Info) -> np.ndarray:
+        config: Any = self.config
+        given = config.reward({key: value.copy() for key, value in info.items()}, config)
+        rewards = checks.array("the reward function's result", given, (self.batch,), np.float64)
+        if not np.isfinite(rewards).all():
+            raise ValueError("the reward function gave a NaN or an infinity")
+        return rewards
 
     def observe(self) -> np.ndarray:
-        config = self.config
+        config, known = self.config, self.known_gains
         observations = np.empty((self.batch, config.observation_size), np.float32)
-        scale_gains(self.channel.gains, config.constants[0], observations)
+        scale_gains(known, config.constants[0], observations)
+        if self.ledger:
+            observations[:, -1 - self.features[0].size : -1] = self.features.reshape(self.batch, -1)
+            observations[:, -1] = self.time_left()
         return observations
 
     def blank_info(self) -> Info:
-        links = (self.batch, *self.config.pairs.shape)
-        return {
-            "user_rates_bps": np.zeros((self.batch, self.config.total_users), np.float32),
+        config = self.config
+        links, users = (self.batch, *config.pairs.shape), (self.batch, config.total_users)
+        info = {
+            "user_rates_bps": np.zeros(users, np.float32),
             "sum_rate_bps": np.zeros(self.batch, np.float32),
             "pairs": np.zeros(links, np.int64),
             "repaired": np.zeros(links, bool),
             "power_w": np.zeros(links, np.float32),
         }
+        info |= {key: np.zeros(users, np.int64) for key in config.user_counts}
+        if config.min_rate_bps:
+            info["violations"] = np.zeros(users, bool)
+        if config.reward != "team":
+            info["team_reward"] = np.zeros(self.batch)
+        if config.reward in ("cell", "difference"):
+            info["agent_rewards"] = np.zeros((self.batch, config.cells * config.subchannels))
+        return info
 
     def draw(self, figure: Figure, index: int) -> None:
         from noma_envs.multicell.drawing import draw

@@ -9,18 +9,23 @@ from noma_envs.multicell.tile import (
     BEND,
     HARM,
     POWER,
+    PSI,
     RATE,
     SLOPE,
     WEIGHT,
     best_response,
     new_tile,
+    single,
+    update_psi,
     update_rates,
     update_slopes,
 )
-from noma_envs.radio.fastmath import ZERO
+from noma_envs.radio.fastmath import ZERO, log1p
+from noma_envs.radio.link import link_sinrs, strong_share
 
-Constants = tuple[float, float, float, float, float]  # noise_w, subchannel_hz, max_power_w, idle_w, bill_per_w
-NO_WEIGHTS = np.empty((0, 0), np.float32)
+# noise_w, subchannel_hz, max_power_w, idle_w, bill_per_w, and the three numbers of a `Link`
+Constants = tuple[float, float, float, float, float, float, float, float]
+NO_WEIGHTS, NO_SHARES = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32)
 
 _LANES, _TILE_GAINS = 256, 2**16  # a tile stays in the processor's cache
 
@@ -42,45 +47,131 @@ def play(
 
     `user_rates_bps[B, K]` must arrive as zeros. `weights[B, K]`, unless empty, weigh the users in the objective.
     """
-    noise_w, subchannel_hz, _, idle_w, bill_per_w = constants
+    heard, work, width = _tile_for(gains)
+    link = single(constants[5:])
+    for start in range(0, len(gains), width):
+        _load(gains, pairs, users, weights, power_w, constants[0], start, heard, work)
+        update_rates(heard, work, link)
+        for _ in range(rounds):
+            update_slopes(heard, work, link)
+            _dinkelbach_round(work, constants, gains.shape[2])
+            update_rates(heard, work, link)
+        _unload(work, pairs, users, constants, start, power_w, user_rates_bps, sum_rates_bps, rewards)
+
+
+@kernel
+def _realise(
+    gains: np.ndarray,
+    known: np.ndarray,
+    pairs: np.ndarray,
+    users: np.ndarray,
+    weights: np.ndarray,
+    constants: Constants,
+    shares: np.ndarray,
+    power_w: np.ndarray,
+    user_rates_bps: np.ndarray,
+    sum_rates_bps: np.ndarray,
+    rewards: np.ndarray,
+) -> None:
+    heard, work, width = _tile_for(gains)
+    link, (_, cells, lanes) = single(constants[5:]), work.shape
+    known_a, known_b, share = SLOPE, BEND, HARM  # rows that are free here
+    links = work.reshape(len(work), -1)
+    for start in range(0, len(gains), width):
+        _load(known, pairs, users, weights, power_w, constants[0], start, heard, work)
+        update_psi(heard, work)
+        for i in range(cells * lanes):
+            psi_a, psi_b = links[known_a, i], links[known_b, i] = links[PSI, i], links[PSI + 1, i]
+            links[share, i] = strong_share(psi_a, psi_b, links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i], link)
+        for e in range(min(width, len(shares) - start)):
+            for m in range(cells):
+                for n in range(gains.shape[2]):
+                    work[share, m, e * gains.shape[2] + n] = shares[start + e, m, n]
+        _load(gains, pairs, users, weights, power_w, constants[0], start, heard, work)
+        update_psi(heard, work)
+        for i in range(cells * lanes):
+            first, second = link_sinrs(
+                links[PSI, i],
+                links[PSI + 1, i],
+                links[POWER, i],
+                links[known_a, i],
+                links[known_b, i],
+                links[share, i],
+                link[2],
+            )
+            links[RATE, i], links[RATE + 1, i] = log1p(first), log1p(second)
+        _unload(work, pairs, users, constants, start, power_w, user_rates_bps, sum_rates_bps, rewards)
+
+
+@formula
+def _tile_for(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """A tile, and how many environments it holds."""
     batch, cells, subchannels, _ = gains.shape
     width = max(1, min(batch, _LANES // subchannels, _TILE_GAINS // (2 * cells * cells * subchannels)))
     heard, work = new_tile(cells, subchannels * width)
-    per_noise, bps_per_nat = np.float32(1 / noise_w), np.float32(subchannel_hz / np.log(2.0))
-    for start in range(0, batch, width):
-        count = min(width, batch - start)
-        for e in range(count):
-            b = np.uint64(start + e)
-            for m in range(cells):
-                for n in range(subchannels):
-                    lane = np.uint64(e * subchannels + n)
-                    work[POWER, m, lane] = power_w[b, m, n]
-                    for u in range(2):
-                        k = np.uint64(users[m, np.uint64(pairs[b, m, n]), u])
-                        if len(weights):
-                            work[WEIGHT + u, m, lane] = weights[b, k]
-                        for c in range(cells):
-                            heard[m, c, u, lane] = gains[b, c, n, k] * per_noise
-        update_rates(heard, work)
-        for _ in range(rounds):
-            update_slopes(heard, work)
-            _dinkelbach_round(work, constants, subchannels)
-            update_rates(heard, work)
-        for e in range(count):
-            b = np.uint64(start + e)
-            rate_bps = worth_bps = spent_w = 0.0
-            for m in range(cells):
-                for n in range(subchannels):
-                    lane = np.uint64(e * subchannels + n)
-                    power_w[b, m, n] = work[POWER, m, lane]
-                    spent_w += work[POWER, m, lane]
-                    for u in range(2):
-                        rate = work[RATE + u, m, lane] * bps_per_nat
-                        user_rates_bps[b, np.uint64(users[m, np.uint64(pairs[b, m, n]), u])] += rate
-                        rate_bps += rate
-                        worth_bps += rate * work[WEIGHT + u, m, lane]
-            sum_rates_bps[b] = rate_bps
-            rewards[b] = reward(worth_bps, spent_w, idle_w, bill_per_w)
+    return heard, work, width
+
+
+@formula
+def _load(
+    gains: np.ndarray,
+    pairs: np.ndarray,
+    users: np.ndarray,
+    weights: np.ndarray,
+    power_w: np.ndarray,
+    noise_w: float,
+    start: int,
+    heard: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    batch, cells, subchannels, _ = gains.shape
+    per_noise = np.float32(1 / noise_w)
+    for e in range(min(work.shape[2] // subchannels, batch - start)):
+        b = np.uint64(start + e)
+        for m in range(cells):
+            for n in range(subchannels):
+                lane = np.uint64(e * subchannels + n)
+                work[POWER, m, lane] = power_w[b, m, n]
+                one, two = (
+                    np.uint64(users[m, np.uint64(pairs[b, m, n]), 0]),
+                    np.uint64(users[m, np.uint64(pairs[b, m, n]), 1]),
+                )
+                if len(weights):
+                    work[WEIGHT, m, lane], work[WEIGHT + 1, m, lane] = weights[b, one], weights[b, two]
+                for c in range(np.uint64(cells)):
+                    heard[m, c, 0, lane] = gains[b, c, n, one] * per_noise
+                    heard[m, c, 1, lane] = gains[b, c, n, two] * per_noise
+
+
+@formula
+def _unload(
+    work: np.ndarray,
+    pairs: np.ndarray,
+    users: np.ndarray,
+    constants: Constants,
+    start: int,
+    power_w: np.ndarray,
+    user_rates_bps: np.ndarray,
+    sum_rates_bps: np.ndarray,
+    rewards: np.ndarray,
+) -> None:
+    batch, cells, subchannels = pairs.shape
+    bps_per_nat = np.float32(constants[1] / np.log(2.0))
+    for e in range(min(work.shape[2] // subchannels, batch - start)):
+        b = np.uint64(start + e)
+        rate_bps = worth_bps = spent_w = 0.0
+        for m in range(cells):
+            for n in range(subchannels):
+                lane = np.uint64(e * subchannels + n)
+                power_w[b, m, n] = work[POWER, m, lane]
+                spent_w += work[POWER, m, lane]
+                for u in range(2):
+                    rate = work[RATE + u, m, lane] * bps_per_nat
+                    user_rates_bps[b, np.uint64(users[m, np.uint64(pairs[b, m, n]), u])] += rate
+                    rate_bps += rate
+                    worth_bps += rate * work[WEIGHT + u, m, lane]
+        sum_rates_bps[b] = rate_bps
+        rewards[b] = reward(worth_bps, spent_w, constants[3], constants[4])
 
 
 @formula
@@ -141,7 +232,27 @@ def run(
     weights: np.ndarray = NO_WEIGHTS,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`play` on checked arrays. Returns user rates, sum rates and rewards."""
-    batch = len(gains)
-    outputs = np.zeros((batch, gains.shape[3]), np.float32), np.empty(batch, np.float32), np.empty(batch)
+    outputs = _outputs(gains)
     play(gains, pairs, users, weights, constants, rounds, power_w, *outputs)
     return outputs
+
+
+def realise(
+    gains: np.ndarray,
+    known: np.ndarray,
+    pairs: np.ndarray,
+    users: np.ndarray,
+    constants: Constants,
+    power_w: np.ndarray,
+    shares: np.ndarray = NO_SHARES,
+    weights: np.ndarray = NO_WEIGHTS,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `run`, with the SIC order and the split taken from the `known` gains, or the split from `shares[B, M, N]`."""
+    outputs = _outputs(gains)
+    _realise(gains, known, pairs, users, weights, constants, shares, power_w, *outputs)
+    return outputs
+
+
+def _outputs(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    batch = len(gains)
+    return np.zeros((batch, gains.shape[3]), np.float32), np.empty(batch, np.float32), np.empty(batch)

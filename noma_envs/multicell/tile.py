@@ -11,7 +11,7 @@ import numpy as np
 
 from noma_envs.jit import formula, kernel
 from noma_envs.radio.fastmath import ONE, TINY, ZERO, log1p
-from noma_envs.radio.link import pair_sinrs, pair_slopes
+from noma_envs.radio.link import Link, pair_sinrs, pair_slopes
 
 POWER = 0  # watts
 WEIGHT = 1  # two rows
@@ -26,6 +26,12 @@ FIELDS = 14
 
 
 @formula
+def single(link: Link) -> Link:
+    """In float32, as the kernels compute."""
+    return np.float32(link[0]), np.float32(link[1]), np.float32(link[2])
+
+
+@formula
 def new_tile(cells: int, lanes: int) -> tuple[np.ndarray, np.ndarray]:
     work = np.zeros((FIELDS, cells, lanes), np.float32)
     for u in range(2):
@@ -35,9 +41,9 @@ def new_tile(cells: int, lanes: int) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros((cells, cells, 2, lanes), np.float32), work
 
 
-@kernel
-def update_rates(heard: np.ndarray, work: np.ndarray) -> None:
-    """From POWER, set DAMPING, PSI (Eq. 3) and RATE (Eq. 5)."""
+@formula
+def update_psi(heard: np.ndarray, work: np.ndarray) -> None:
+    """From POWER, set DAMPING and PSI (Eq. 3)."""
     _, cells, lanes = work.shape
     for m in range(cells):
         for lane in range(lanes):
@@ -51,20 +57,28 @@ def update_rates(heard: np.ndarray, work: np.ndarray) -> None:
             for lane in range(lanes):
                 work[DAMPING + u, m, lane] = ONE / work[DAMPING + u, m, lane]
                 work[PSI + u, m, lane] = heard[m, m, u, lane] * work[DAMPING + u, m, lane]
-    links = work.reshape(FIELDS, cells * lanes)
-    for i in range(cells * lanes):
-        first, second = pair_sinrs(links[PSI, i], links[PSI + 1, i], links[POWER, i])
+
+
+@kernel
+def update_rates(heard: np.ndarray, work: np.ndarray, link: Link) -> None:
+    """From POWER, set DAMPING, PSI and RATE (Eq. 5)."""
+    update_psi(heard, work)
+    links = work.reshape(FIELDS, -1)
+    for i in range(links.shape[1]):
+        first, second = pair_sinrs(
+            links[PSI, i], links[PSI + 1, i], links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i], link
+        )
         links[RATE, i], links[RATE + 1, i] = log1p(first), log1p(second)
 
 
 @kernel
-def update_slopes(heard: np.ndarray, work: np.ndarray) -> None:
+def update_slopes(heard: np.ndarray, work: np.ndarray, link: Link) -> None:
     """After `update_rates`, set SLOPE, BEND and HARM."""
     _, cells, lanes = work.shape
     links = work.reshape(FIELDS, cells * lanes)
     for i in range(cells * lanes):
         links[EXPOSURE, i], links[EXPOSURE + 1, i], links[BEND, i] = pair_slopes(
-            links[PSI, i], links[PSI + 1, i], links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i]
+            links[PSI, i], links[PSI + 1, i], links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i], link
         )
     for i in range(cells * lanes):
         links[SLOPE, i] = links[EXPOSURE, i] + links[EXPOSURE + 1, i]

@@ -13,8 +13,8 @@ class Channel(Protocol):
     gains: np.ndarray  # [B, sites, bands, users], float32, of the slot about to be played
     positions_m: np.ndarray | None  # [B, users, 2]
 
-    def restart(self, keys: np.ndarray, mask: np.ndarray) -> None:
-        """Begin the episodes that `keys` name, in the environments of `mask`."""
+    def restart(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
+        """Begin the episodes that `keys` name, in the environments of `mask`. A trace may `start` elsewhere."""
 
     def advance(self, mask: np.ndarray) -> None:
         """Move the environments of `mask` to their next slot."""
@@ -42,7 +42,7 @@ class ModelChannel:
     def tap_count(self) -> int:
         return self.gains[0].size if self.correlation else 0
 
-    def restart(self, keys: np.ndarray, mask: np.ndarray) -> None:
+    def restart(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
         assert self.positions_m is not None
         streams.open_streams(keys, streams.CHANNEL, mask, self.streams)
         drop_users(self.streams, mask, self.sites_m, self.home, self.constants, self.positions_m, self.mean_gains)
@@ -85,8 +85,10 @@ class ReplayedChannel:
         self.slots = np.zeros(batch, np.int64)
         self.gains = trace[self.slots]
 
-    def restart(self, keys: np.ndarray, mask: np.ndarray) -> None:
-        self.gains = self.trace.take(self.slots, axis=0, mode="wrap")
+    def restart(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
+        if start is not None:
+            self.slots = np.where(mask, start % len(self.trace), self.slots)
+        self.gains = self.trace.take(self.slots, axis=0)
 
     def advance(self, mask: np.ndarray) -> None:
         self.slots = (self.slots + mask) % len(self.trace)

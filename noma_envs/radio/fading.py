@@ -2,9 +2,19 @@
 
 import numpy as np
 
+from noma_envs import checks
 from noma_envs.jit import formula, kernel
 from noma_envs.radio.fastmath import ONE
 from noma_envs.radio.streams import bit_buffer, complex_normal, exponential, fill
+
+
+def jakes_correlation(speed_m_s: float, carrier_hz: float, slot_s: float) -> float:
+    """The `fading_correlation` of a moving user: |J0(2 pi Doppler slot)|. The sign makes no difference to power gains."""
+    from scipy.constants import speed_of_light
+    from scipy.special import j0
+
+    doppler_hz = checks.number("speed_m_s", speed_m_s, 0) * checks.number("carrier_hz", carrier_hz, 0) / speed_of_light
+    return float(abs(j0(2 * np.pi * doppler_hz * checks.number("slot_s", slot_s, 0))))
 
 
 @kernel

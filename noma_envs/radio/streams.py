@@ -12,7 +12,7 @@ import numpy as np
 from noma_envs.jit import formula, kernel
 from noma_envs.radio.fastmath import HALF, log, unit_phasor
 
-CHANNEL, OWNERS = 0, 1  # purposes
+CHANNEL, OWNERS, KNOWLEDGE, TRAFFIC = range(4)  # purposes
 
 _WARM_UP = 12  # outputs that SFC64 discards after seeding
 _STEP = np.float32(2.0**-23)

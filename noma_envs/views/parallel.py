@@ -1,4 +1,4 @@
-"""The PettingZoo parallel face: an agent for each link or user, all with the same team reward."""
+"""The PettingZoo parallel face: an agent for each link or user."""
 
 from typing import Any
 
@@ -75,13 +75,17 @@ class NomaParallelEnv(SingleFace, ParallelEnv):
         simulator, agents = self.simulator, self.agents
         if not agents:
             raise NeedsReset("no episode is running: call reset() before step()")
-        rewards, _, ended = simulator.step(self.joint_action(actions), (), simulator.everyone)
+        rewards, info, ended = simulator.step(self.joint_action(actions), (), simulator.everyone)
         observations, infos = self._report()
-        over = ended.item()
-        if over:
+        if "agent_rewards" in info:
+            earned = dict(zip(agents, info["agent_rewards"][0].tolist(), strict=False))
+        else:
+            earned = dict.fromkeys(self._nobody, rewards.item())
+        terminations, truncations = self._nobody.copy(), self._nobody.copy()
+        if ended.item():
+            (terminations if simulator.config.terminates else truncations).update(dict.fromkeys(agents, True))
             self.agents = []
-        truncations = dict.fromkeys(agents, True) if over else self._nobody.copy()
-        return observations, dict.fromkeys(self._nobody, rewards.item()), self._nobody.copy(), truncations, infos
+        return observations, earned, terminations, truncations, infos
 
     def joint_action(self, actions: dict[str, Any]) -> Any:
         """The Gymnasium face's action that the agents' `actions` add up to."""

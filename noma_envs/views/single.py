@@ -37,4 +37,6 @@ class NomaEnv(SingleFace, gymnasium.Env):
         rewards, info, ended = simulator.step(action, (), simulator.everyone)
         if self.render_mode == "human":
             self.render()
-        return simulator.observe()[0], rewards.item(), False, ended.item(), {k: v[0] for k, v in info.items()}
+        over, info = ended.item(), {key: value[0] for key, value in info.items()}
+        terminated = over and simulator.config.terminates
+        return simulator.observe()[0], rewards.item(), terminated, over and not terminated, info

@@ -91,7 +91,9 @@ class NomaVectorEnv(Face, VectorEnv):
         if self.render_mode == "human":
             self.render()
         info = _flagged(simulator.last_info, simulator.everyone) | final
-        return simulator.observe(), rewards, np.zeros(self.num_envs, bool), ended, info
+        never = np.zeros(self.num_envs, bool)
+        terminated, truncated = (ended, never) if simulator.config.terminates else (never, ended)
+        return simulator.observe(), rewards, terminated, truncated, info
 
     def render(self) -> Any:
         """A picture for each sub-environment. The window shows the first."""

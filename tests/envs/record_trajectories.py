@@ -24,4 +24,6 @@ def trajectory(task):
 
 
 if __name__ == "__main__":
-    PATH.write_text("{\n" + ",\n".join(f'"{task}": {json.dumps(trajectory(task))}' for task in noma_envs.TASKS) + "\n}\n")
+    PATH.write_text(
+        "{\n" + ",\n".join(f'"{task}": {json.dumps(trajectory(task))}' for task in noma_envs.TASKS) + "\n}\n"
+    )

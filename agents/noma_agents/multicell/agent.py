@@ -7,6 +7,7 @@ import numpy as np
 
 from noma_agents.agent import Agent
 from noma_envs.multicell import MultiCellConfig, dinkelbach
+from noma_envs.multicell.model import best_shares
 
 
 class MultiCellAgent(Agent):
@@ -22,14 +23,28 @@ class MultiCellAgent(Agent):
 
     def choose_power(self, observations: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """Watts `[B, M, N]` for repaired pairs. An agent that only picks pairs takes the default allocator's."""
-        return dinkelbach(self.config.gains_from_observations(observations), pairs, self.config)
+        config, weights = self.config, self.user_weights(observations)
+        return dinkelbach(
+            config.gains_from_observations(observations), pairs, config, weights if len(weights) else None
+        )
+
+    def user_weights(self, observations: np.ndarray) -> np.ndarray:
+        return self.config.user_weights(self.config.read_features(observations))
+
+    def encode(self, observations: np.ndarray, pairs: np.ndarray, power_w: Any) -> Any:
+        """Where the split is part of the action, it is the weighted one."""
+        config, shares = self.config, None
+        if config.split == "agent":
+            gains = config.gains_from_observations(observations)
+            shares = best_shares(gains, pairs, power_w, config, self.user_weights(observations))
+        return config.controls.encode(pairs, power_w, shares)
 
     def act(self, observations: np.ndarray) -> Any:
         config = self.config
         pairs = config.pairs.checked(self.choose_pairs(observations), len(observations))
         config.pairs.repair(pairs)
         power_w = self.choose_power(observations, pairs) if config.allocator is None else None
-        return config.controls.encode(pairs, power_w)
+        return self.encode(observations, pairs, power_w)
 
 
 class JointAgent(MultiCellAgent):
@@ -47,4 +62,4 @@ class JointAgent(MultiCellAgent):
         return self.decide(observations)[0]
 
     def act(self, observations: np.ndarray) -> Any:
-        return self.config.controls.encode(*self.decide(observations))
+        return self.encode(observations, *self.decide(observations))

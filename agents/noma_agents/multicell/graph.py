@@ -1,6 +1,7 @@
 """`graph`: a network that is equivariant over cells, subchannels and users, so one set of weights serves any size."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from noma_agents.multicell.solvers.pairing import Pairing
 from noma_agents.networks import Orthogonalised, descend
 from noma_envs.multicell import MultiCellConfig, slot, torch_model
 
+MAX_TRAINING_CELLS = 7  # a larger network is trained on one ring of cells
 _NODES_AT_ONCE = 2**15  # at test time, so that activations stay in the processor's cache
 
 
@@ -113,6 +115,12 @@ class Graph(Learner, JointAgent):
     tied_to = ("objective",)
     settings: GraphSettings
 
+    @classmethod
+    def preset(cls, name: str, config: Any) -> Any:
+        """A slot of a large network teaches as much as many of a small one."""
+        settings = super().preset(name, config)
+        return settings.replace(slots=32_000, batch_size=32) if config.cells > MAX_TRAINING_CELLS else settings
+
     def build(self) -> None:
         self.pairing = Pairing(self.config)
         self.network = GraphNetwork(self.config, self.settings).to(self.device)
@@ -126,11 +134,14 @@ class Graph(Learner, JointAgent):
         return np.concatenate([plan[0] for plan in plans]), torch.cat([plan[1] for plan in plans]).cpu().numpy()
 
     def learn(self, slots: int) -> dict[str, float]:
-        snapshots, losses = Snapshots(self.config, self.env_seed), []
+        config, losses = self.config, []
+        if config.cells > MAX_TRAINING_CELLS and config.channels is None:
+            config = config.replace(cells=MAX_TRAINING_CELLS, users=config.cell_users[:MAX_TRAINING_CELLS])
+        snapshots, pairing = Snapshots(config, self.env_seed), Pairing(config)
         for count in self.batches(slots, self.settings.batch_size):
-            gains = self.config.gains_from_observations(snapshots.draw(count))
-            pairs, power_w = self.network(gains, self.pairing)
-            rewards = torch_model.evaluate(self.tensor(gains), self.tensor(pairs), power_w, self.config).reward
+            gains = config.gains_from_observations(snapshots.draw(count))
+            pairs, power_w = self.network(gains, pairing)
+            rewards = torch_model.evaluate(self.tensor(gains), self.tensor(pairs), power_w, config).reward
             losses.append(descend(self.optimiser, -rewards.mean(), 1 - self.progress))
             self.model_evaluations += count * (self.settings.layers + 1)
         return {"loss": float(np.mean(losses))}

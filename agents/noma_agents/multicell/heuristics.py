@@ -4,10 +4,15 @@ import numpy as np
 
 from noma_agents.multicell.agent import MultiCellAgent
 from noma_envs.multicell import MultiCellConfig
+from noma_envs.multicell.greedy import greedy_pairs
 from noma_envs.multicell.pairs import pair_index
 
 
-class Random(MultiCellAgent):
+class Rule(MultiCellAgent):
+    group = "allocator dinkelbach"  # also where power is part of the action
+
+
+class Random(Rule):
     acts = "per agent"
 
     def __init__(self, config: MultiCellConfig, seed: int = 0) -> None:
@@ -19,7 +24,7 @@ class Random(MultiCellAgent):
         return self.rng.integers(pairs.counts[:, None], size=(len(observations), *pairs.shape))
 
 
-class NearFar(MultiCellAgent):
+class NearFar(Rule):
     """Rank a cell's users by mean gain. Pair the first with the last, the second with the last but one, and so on,
     and deal these pairs to the subchannels in turn."""
 
@@ -28,24 +33,22 @@ class NearFar(MultiCellAgent):
         mean_gains = config.gains_from_observations(observations).mean(axis=2)
         ranked = _ranked_in_cells(config, mean_gains[:, config.pairs.home, np.arange(config.total_users)])
         sizes = config.pairs.sizes[:, None]
-        near = np.arange(config.subchannels) % ((sizes + 1) // 2)
+        cells, turns = np.arange(config.cells)[:, None], np.arange(config.subchannels)
+        if config.access == "oma":
+            return ranked[:, cells, turns % sizes]
+        near = turns % ((sizes + 1) // 2)
         far = np.maximum(sizes - 1 - near, near + 1)  # an odd cell's middle user joins the next weaker one
-        cells = np.arange(config.cells)[:, None]
-        return _pair_of(ranked[:, cells, near], ranked[:, cells, far], sizes)
+        one, two = ranked[:, cells, near], ranked[:, cells, far]
+        return pair_index(np.minimum(one, two), np.maximum(one, two), sizes)
 
 
-class Greedy(MultiCellAgent):
+class Greedy(Rule):
     """Each link's two highest-SINR users, with every link at `config.typical_w`."""
 
     acts = "per agent"
 
     def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
-        config = self.config
-        gains = config.gains_from_observations(observations)
-        at_home = (config.pairs.home == np.arange(config.cells)[:, None])[:, None]
-        psi = (gains * at_home).sum(axis=1) / (config.noise_w + config.typical_w * (gains * ~at_home).sum(axis=1))
-        ranked = _ranked_in_cells(config, psi).swapaxes(1, 2)
-        return _pair_of(ranked[..., 0], ranked[..., 1], config.pairs.sizes[:, None])
+        return greedy_pairs(self.config.gains_from_observations(observations), self.config)
 
 
 def _ranked_in_cells(config: MultiCellConfig, scores: np.ndarray) -> np.ndarray:
@@ -54,7 +57,3 @@ def _ranked_in_cells(config: MultiCellConfig, scores: np.ndarray) -> np.ndarray:
     users = np.minimum(config.pairs.first_user[:-1, None] + places, config.total_users - 1)
     by_cell = np.where(places < config.pairs.sizes[:, None], scores[..., users], -np.inf)
     return np.argsort(-by_cell, axis=-1, kind="stable")
-
-
-def _pair_of(one: np.ndarray, two: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return pair_index(np.minimum(one, two), np.maximum(one, two), sizes)

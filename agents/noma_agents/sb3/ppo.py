@@ -28,9 +28,30 @@ class Ppo(Learner):
     """It acts in the action space that it was trained in."""
 
     presets = {"default": PpoSettings(batch_size=160, epochs=4, width=128, learning_rate=1e-3)}
-    tied_to = ("cells", "users", "subchannels", "subcarriers", "objective", "power", "action_format")
+    tied_to = (
+        "cells",
+        "users",
+        "subchannels",
+        "subcarriers",
+        "objective",
+        "power",
+        "action_format",
+        "access",
+        "observation",
+        "deadline_slots",
+    )
     settings: PpoSettings
     adapter = CentralVecEnv
+
+    @classmethod
+    def preset(cls, name: str, config: Any) -> Any:
+        """Where actions have consequences, rollouts are longer, and the budget is that of the task's leaderboard."""
+        settings = super().preset(name, config)
+        return (
+            settings.replace(slots=640_000, envs=64, steps=25, batch_size=2400, epochs=1)
+            if config.discount
+            else settings
+        )
 
     def build(self) -> None:
         settings, discount = self.settings, self.config.discount

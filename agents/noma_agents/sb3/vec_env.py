@@ -63,13 +63,18 @@ class CentralVecEnv(VecEnv):
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict]]:
         simulator = self.simulator
-        rewards, _, ended = simulator.step(self.join(self.actions), (simulator.batch,), simulator.everyone)
+        rewards, info, ended = simulator.step(self.join(self.actions), (simulator.batch,), simulator.everyone)
         infos: list[dict] = [{} for _ in range(self.num_envs)]
         if ended[0]:
             if self.bootstrap:
-                infos = [{"terminal_observation": last, "TimeLimit.truncated": True} for last in self.observe()]
+                infos = [
+                    {"terminal_observation": last, "TimeLimit.truncated": not self.config.terminates}
+                    for last in self.observe()
+                ]
             simulator.restart(ended)
-        return self.observe(), rewards.astype(np.float32).repeat(self.rows), ended.repeat(self.rows), infos
+        own = self.rows > 1 and "agent_rewards" in info
+        rewards = info["agent_rewards"].ravel() if own else rewards.repeat(self.rows)
+        return self.observe(), rewards.astype(np.float32), ended.repeat(self.rows), infos
 
     def close(self) -> None:
         """The simulator holds nothing but arrays."""

@@ -2,10 +2,9 @@ import json as json_module
 from pathlib import Path
 
 from noma_agents.storage import digest
-from noma_bench import protocol
 from noma_bench.board import Board
 from noma_bench.commands import assignments
-from noma_bench.evaluation import evaluate, reference_for
+from noma_bench.evaluation import anchors_for, evaluate
 from noma_bench.results import Result
 
 
@@ -14,7 +13,7 @@ def run(
     /,
     task: str | None = None,
     env: tuple[str, ...] = (),
-    episodes: int = protocol.TEST_EPISODES,
+    episodes: int | None = None,
     split: str = "test",
     name: str | None = None,
     per_agent: bool = False,
@@ -64,8 +63,8 @@ def run(
             identity = [result.name, result.task, result.problem, result.split, result.episodes]
             if not (path := save / f"{digest(identity)}.json").exists():
                 result.save(path)
-    reference = reference_for(results[0])
-    board = Board(results + [reference] * all(result.name != reference.name for result in results), reference)
+    anchors = anchors_for(results[0])
+    board = Board(results + [anchor for anchor in anchors if anchor.name not in {one.name for one in results}], anchors)
     if json:
         print(json_module.dumps(board.summary(against), indent=1))
     else:

@@ -1,10 +1,10 @@
 import json as json_module
 from pathlib import Path
 
-from noma_bench import lineup, protocol
+from noma_bench import lineup
 from noma_bench.board import Board, leaderboard
 from noma_bench.executors import Workers
-from noma_bench.jobs import Job, finish, raise_failures
+from noma_bench.jobs import finish, raise_failures
 from noma_bench.results import load_all
 from noma_envs import TASKS, checks
 
@@ -21,7 +21,7 @@ def run(
     verify: bool = False,
     agents: tuple[str, ...] = (),
     seeds: int = lineup.SEEDS,
-    episodes: int = protocol.TEST_EPISODES,
+    episodes: int | None = None,
     device: str = "cpu",
     workers: Workers = Workers(),  # noqa: B008
 ) -> None:
@@ -59,9 +59,6 @@ def run(
             out = out or Path("out/leaderboard")
             jobs = lineup.lineup(
                 one, out / one, agents, checks.integer("seeds", seeds, 1), episodes=episodes, device=device
-            )
-            jobs += (
-                [] if not agents or "optimum" in agents else [Job.plan(out / one, "optimum", one, episodes=episodes)]
             )
             failures += finish(jobs, workers)
             if not (results := [job.result() for job in jobs if job.path.exists()]):

@@ -3,7 +3,6 @@ from pathlib import Path
 from typing import Any
 
 from noma_agents.catalogue import find, is_learner
-from noma_bench import protocol
 from noma_bench.commands import assignments
 from noma_bench.entries import DEFAULT_TASK
 from noma_bench.executors import Workers
@@ -21,7 +20,7 @@ def run(
     env: tuple[str, ...] = (),
     set: tuple[str, ...] = (),
     seeds: int = SEEDS,
-    episodes: int = protocol.TEST_EPISODES,
+    episodes: int | None = None,
     out: Path = Path("out/sweep"),
     device: str = "cpu",
     workers: Workers = Workers(),  # noqa: B008
@@ -55,9 +54,9 @@ def run(
         )
         series = agent + "".join(f", {key}={value}" for key, value in keywords.items() if key != x_key)
         points.append(Point(series, values[0] if numeric else str(values[0]), jobs))
-    failures = finish([job for point in points for job in (*point.jobs, point.reference)], workers)
-    if done := [point for point in points if all(job.path.exists() for job in (*point.jobs, point.reference))]:
-        Lab(out, workers).compare("sweep", task, x_key, done, ("score", "mbit_per_j", "sum_rate_mbps"))
+    failures = finish([job for point in points for job in (*point.jobs, *point.anchors)], workers)
+    if done := [point for point in points if all(job.path.exists() for job in (*point.jobs, *point.anchors))]:
+        Lab(out, workers).compare("sweep", task, x_key, done, ("score", "reward"))
         print(f"The table and the plot are in {out}")
     raise_failures(failures)
 

@@ -11,14 +11,23 @@ import numpy as np
 from noma_bench import plots, protocol
 from noma_bench.board import Board
 from noma_bench.entries import resolve
-from noma_bench.evaluation import REFERENCE
+from noma_bench.evaluation import anchor_names
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
+from noma_bench.results import problem_of
 from noma_bench.tables import Table
 
 Lines = dict[str, tuple[Sequence[Any], Sequence[float]]]  # by series: x and y
 
-LABELS = {"score": "% of reference", "mbit_per_j": "Mbit/J", "sum_rate_mbps": "Mbit/s", "power_w": "power W"}
+LABELS = {
+    "score": "% of reference",
+    "mbit_per_j": "Mbit/J",
+    "sum_rate_mbps": "Mbit/s",
+    "power_w": "power W",
+    "reward": "reward",
+    "drop_percent": "drops %",
+    "jain": "Jain",
+}
 
 
 @dataclass(frozen=True)
@@ -28,16 +37,17 @@ class Point:
     jobs: tuple[Job, ...]  # seeds of one entry
 
     @property
-    def reference(self) -> Job:
+    def anchors(self) -> list[Job]:
         job = self.jobs[0]
-        keywords = {
-            key: getattr(job.config, key) for key in job.config.describe() if key not in ("power", "action_format")
-        }
-        return Job.plan(job.folder, REFERENCE, job.task, keywords, episodes=job.episodes, split=job.split)
+        keywords = {key: getattr(job.config, key) for key in problem_of(job.config)}
+        return [
+            Job.plan(job.folder, name, job.task, keywords, episodes=job.episodes, split=job.split)
+            for name in anchor_names(job.task)
+        ]
 
     def summary(self) -> dict[str, Any]:
-        board = Board([job.result().named("entry") for job in self.jobs], self.reference.result())
-        return board.rows[0].summary() | {"reference": board.measure.removeprefix("% of ")}
+        board = Board([job.result().named("entry") for job in self.jobs], [job.result() for job in self.anchors])
+        return board.rows[0].summary() | {"reference": board.measure.removeprefix("% of ").removeprefix("score: ")}
 
     @property
     def training(self) -> dict[str, Any]:
@@ -55,7 +65,7 @@ class Lab:
 
     @property
     def episodes(self) -> int:
-        return 2 if self.quick else protocol.TEST_EPISODES
+        return 2 if self.quick else protocol.EPISODES["test"]
 
     def some(self, values: Sequence[Any]) -> Sequence[Any]:
         return values[:2] if self.quick else values
@@ -78,7 +88,7 @@ class Lab:
         return Point(series, x, (self.job(*arguments, **options),))
 
     def finish(self, points: Iterable[Point]) -> None:
-        raise_failures(finish([job for point in points for job in (*point.jobs, point.reference)], self.workers))
+        raise_failures(finish([job for point in points for job in (*point.jobs, *point.anchors)], self.workers))
 
     def replay(self, job: Job, episodes: int) -> dict[str, np.ndarray]:
         """A finished job's policy on the first test episodes, slot by slot."""

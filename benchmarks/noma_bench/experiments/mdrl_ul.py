@@ -111,7 +111,7 @@ def fixed_channel(lab: Lab) -> None:
     agents = ("drla-fixed", "mdrla-fixed", "drla", "mdrla", "mdrl-ul")
     points = [lab.point(agent, 1, agent, TASK, {"episode_length": 1}, shipped=True, episodes=30) for agent in agents]
     lab.finish(points)
-    board = Board([point.jobs[0].result() for point in points], points[0].reference.result())
+    board = Board([point.jobs[0].result() for point in points], [points[0].anchors[0].result()])
     board.table(wide=False).save(lab.out / "fixed-channel")
     board.table(wide=False).show()
 

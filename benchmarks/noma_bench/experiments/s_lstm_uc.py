@@ -18,7 +18,7 @@ BOTH = ("score", "sum_rate_mbps")
 
 
 def _at(lab: Lab, series: str, users: int, agent: str = LSTM, settings: Any = None) -> Point:
-    episodes = protocol.TEST_EPISODES if users <= 12 else 40  # the reference is slow for many users
+    episodes = protocol.EPISODES["test"] if users <= 12 else 40  # the reference is slow for many users
     return lab.point(series, users, agent, TASK, {"users": users}, settings, episodes=episodes)
 
 

@@ -1,6 +1,13 @@
-"""The grid behind the defaults of MDRL-UL and its rivals: six runs each, on validation episodes."""
+"""What is behind the defaults, all on validation episodes: six runs for MDRL-UL and each rival, and the schedulers."""
 
+from typing import Any
+
+import numpy as np
+
+from noma_agents.catalogue import AGENTS, find
+from noma_bench import protocol
 from noma_bench.experiments.lab import Lab, Study
+from noma_envs import make_config
 
 _HIGH, _LOW = (1e-3, 3e-3, 1e-2), (3e-4, 1e-3, 3e-3)
 GRID = {
@@ -26,4 +33,39 @@ def grid(lab: Lab) -> None:
     lab.compare("tuning", "Validation scores of seed 0 after 128,000 slots", "setting", points, plot=False)
 
 
-STUDIES: dict[str, Study] = {"grid": grid}
+def tune(kind: Any, config: Any, quick: bool = False) -> tuple[list[float], float]:
+    """A classical scheduler's best parameters on the validation episodes, by Nelder and Mead's method, and its reward."""
+    from scipy.optimize import minimize
+
+    def loss(parameters: np.ndarray) -> float:
+        return -protocol.play(kind(config, parameters.tolist()), config, "validation", 2 if quick else 64)[
+            "reward"
+        ].mean()
+
+    start = np.array(kind.tuned[config.family])
+    simplex = start + 0.6 * np.eye(len(start) + 1, len(start), -1)
+    options = {"initial_simplex": simplex, "maxfev": 3 if quick else 15 * len(start), "xatol": 0.03, "fatol": 1.0}
+    found = minimize(loss, start, method="Nelder-Mead", options=options)
+    return found.x.round(2).tolist(), -found.fun
+
+
+def schedulers(lab: Lab) -> None:
+    """Each search starts from the shipped parameters, so it shows how much more there is to gain."""
+    rows = []
+    for task in ("NOMA-MultiCellFair-v0", "NOMA-MultiCellTraffic-v0"):
+        config = make_config(task, **{"episode_length": 12} if lab.quick else {})
+        for name in lab.some([name for name in AGENTS[config.family] if hasattr(find(name, config.family), "tuned")]):
+            kind = find(name, config.family)
+            log = protocol.play(kind(config), config, "validation", 2 if lab.quick else 64)
+            parameters, reward = tune(kind, config, lab.quick)
+            shipped = {
+                "shipped parameters": str(list(kind.tuned[config.family])),
+                "reward": f"{log['reward'].mean():.4f}",
+            }
+            rows.append(
+                {"task": task, "entry": name, **shipped, "best found": str(parameters), "its reward": f"{reward:.4f}"}
+            )
+    lab.table("schedulers", "The classical schedulers on 64 validation episodes", rows)
+
+
+STUDIES: dict[str, Study] = {"grid": grid, "schedulers": schedulers}

@@ -105,7 +105,7 @@ def _search(
             for count in (starts, 1):
                 g, p, w = copies[:count], pairs[:count], power_w[:count]
                 for _ in range(_TURNS):
-                    improve_pairs(g, w, copied_weights, constants[0], coverage, tables, p, nats)
+                    improve_pairs(g, w, copied_weights, constants, coverage, tables, p, nats)
                     play(g, p, tables[0], copied_weights, constants, _ROUNDS, w, user_rates, sum_rates, rewards)
                     for s in range(count):
                         if rewards[s] > best_rewards[b]:
@@ -113,7 +113,7 @@ def _search(
                             _copy(pairs[s], best_pairs[b])
                             _copy(power_w[s], best_power_w[b])
                 if count > 1:
-                    improve_pairs(g, w, copied_weights, constants[0], coverage, tables, p, nats)
+                    improve_pairs(g, w, copied_weights, constants, coverage, tables, p, nats)
                     _recombine(nats, best_rewards[b] * 1e6 * np.log(2.0) / constants[1] * constants[4], power_w)
 
 

@@ -9,7 +9,7 @@ from noma_agents.multicell.solvers.relaxation import Relaxation
 from noma_envs import checks
 from noma_envs.jit import kernel
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.radio.link import pair_sinrs, pair_slopes
+from noma_envs.radio.link import Link, pair_sinrs, pair_slopes
 
 _LOOSENESS = (27, 9, 3, 1)  # multiples of the final slack, as an entry is bounded again and again
 _MAX_BOXES, _MAX_DEPTH = 2_000_000, 200
@@ -23,6 +23,8 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
     above the true optimum, plus the duality gap of a budget that binds.
     """
     checks.number("tolerance", tolerance, 1e-6, 1)
+    if config.link[2]:
+        raise ValueError("the bound needs perfect SIC: with a residual, more interference can raise a link's rate")
     relaxation = Relaxation(config)
     gains = config.checked_gains(gains)
     subchannels = np.arange(config.subchannels)
@@ -34,9 +36,9 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
         entries = heard[:, :, relaxation.users].transpose(1, 2, 3, 0, 4).copy()  # [N, C, cell, site, 2]
         found = relaxation.table(heard, prices)[0]
         flat = entries.reshape(-1, *entries.shape[2:])
-        profits = _bound_all(flat, found.ravel(), prices, config.max_power_w, _LOOSENESS[0] * slack).reshape(
-            found.shape
-        )
+        profits = _bound_all(
+            flat, found.ravel(), prices, config.max_power_w, config.link, _LOOSENESS[0] * slack
+        ).reshape(found.shape)
         passes = np.ones(profits.shape, np.int64)
         while True:  # tighten only the entries that the best choice rests on
             choice, total = relaxation.choose(profits, pairs)
@@ -45,7 +47,9 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
                 break
             loose = passes[subchannels, choice] == fewest
             at = subchannels[loose], choice[loose]
-            tighter = _bound_all(entries[at], found[at], prices, config.max_power_w, _LOOSENESS[fewest] * slack)
+            tighter = _bound_all(
+                entries[at], found[at], prices, config.max_power_w, config.link, _LOOSENESS[fewest] * slack
+            )
             profits[at] = np.minimum(profits[at], tighter)
             passes[at] += 1
         bounds[b] = relaxation.ceiling(reward, total + constant) * (1 + _ROUNDING)
@@ -54,7 +58,7 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
 
 @kernel
 def _bound_all(
-    entries: np.ndarray, found: np.ndarray, prices: np.ndarray, max_power_w: float, slack: float
+    entries: np.ndarray, found: np.ndarray, prices: np.ndarray, max_power_w: float, link: Link, slack: float
 ) -> np.ndarray:
     """For each `heard[cell, site, 2]` in `entries`, a bound within `slack` of the most rate less priced power.
 
@@ -87,11 +91,11 @@ def _bound_all(
                         least_b += heard[m, c, 1] * boxes[top, 0, c]
                         at_a += heard[m, c, 0] * middle[c]
                         at_b += heard[m, c, 1] * middle[c]
-                sinr_a, sinr_b = pair_sinrs(heard[m, m, 0] / at_a, heard[m, m, 1] / at_b, middle[m])
+                sinr_a, sinr_b = pair_sinrs(heard[m, m, 0] / at_a, heard[m, m, 1] / at_b, middle[m], 1.0, 1.0, link)
                 value += np.log1p(sinr_a + sinr_b + sinr_a * sinr_b) - prices[m] * middle[m]
                 psi_a, psi_b = heard[m, m, 0] / least_a, heard[m, m, 1] / least_b
-                sinr_a, sinr_b = pair_sinrs(psi_a, psi_b, middle[m])
-                via_a, via_b, _ = pair_slopes(psi_a, psi_b, middle[m], 1.0, 1.0)
+                sinr_a, sinr_b = pair_sinrs(psi_a, psi_b, middle[m], 1.0, 1.0, link)
+                via_a, via_b, _ = pair_slopes(psi_a, psi_b, middle[m], 1.0, 1.0, link)
                 slope = via_a + via_b - prices[m]
                 rise = slope * (boxes[top, 1 if slope > 0 else 0, m] - middle[m])
                 ceiling += np.log1p(sinr_a + sinr_b + sinr_a * sinr_b) - prices[m] * middle[m] + rise

@@ -10,7 +10,7 @@ UNCONSTRAINED = np.zeros(1, np.int64)  # with all masks 0
 
 
 @cache
-def subchannels_needed(cell_users: tuple[int, ...], subchannels: int) -> np.ndarray:
+def subchannels_needed(cell_users: tuple[int, ...], subchannels: int, places: int) -> np.ndarray:
     """For each set of served users, as a bit mask, how many more subchannels coverage takes.
 
     A cell must serve all its users, or as many as it has places.
@@ -19,7 +19,7 @@ def subchannels_needed(cell_users: tuple[int, ...], subchannels: int) -> np.ndar
     needed = np.zeros(len(masks), np.int64)
     for size in cell_users:
         served = np.bitwise_count(masks & ((1 << size) - 1)).astype(np.int64)
-        needed = np.maximum(needed, (min(size, 2 * subchannels) - served + 1) // 2)
+        needed = np.maximum(needed, (min(size, places * subchannels) - served + places - 1) // places)
         masks = masks >> size
     return needed
 

@@ -17,6 +17,7 @@ class Optimum(JointAgent):
 
     `exact` stays True while every slot so far has been solved. It turns False where the network is too large for the
     table or a binding budget leaves a gap, and the plans are then the best that a multi-start search finds.
+    With imperfect knowledge, a penalty or a ledger, it solves another problem than the task, and is never exact.
     """
 
     group = "model"
@@ -25,7 +26,9 @@ class Optimum(JointAgent):
         super().__init__(config)
         self.quick, self.thorough = Search.quick(config), Search.thorough(config)
         self.relaxation = Relaxation(config) if Relaxation.fits(config) else None
-        self.exact = self.relaxation is not None
+        self.exact = self.relaxation is not None and not (
+            config.imperfect or config.min_rate_penalty or config.user_features
+        )
 
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.solve(self.config.gains_from_observations(observations))[:2]

@@ -9,6 +9,8 @@ from noma_agents.multicell.solvers.covering import UNCONSTRAINED, best_cover, su
 from noma_envs.jit import formula, kernel
 from noma_envs.multicell import MultiCellConfig, allocators
 from noma_envs.multicell.pairs import pair_index
+from noma_envs.multicell.slot import Constants
+from noma_envs.multicell.tile import single
 from noma_envs.radio.fastmath import ONE, log1p
 from noma_envs.radio.link import pair_sinrs
 
@@ -23,17 +25,17 @@ class Pairing:
         self.config = config
         pairs = config.pairs
         needed = {
-            size: subchannels_needed((size,), config.subchannels) if config.coverage else UNCONSTRAINED
+            size: subchannels_needed((size,), config.subchannels, config.places) if config.coverage else UNCONSTRAINED
             for size in set(config.cell_users)
             if exact and (size <= MAX_EXACT_USERS or not config.coverage)
         }
         self.exact = needed.keys() == set(config.cell_users)
         local = pairs.users - pairs.first_user[:-1, None, None]
-        masks = (1 << np.minimum(local, MAX_EXACT_USERS)).sum(axis=2) * config.coverage
+        masks = np.bitwise_or.reduce(1 << np.minimum(local, MAX_EXACT_USERS), axis=2) * config.coverage
         starts = dict(zip(needed, np.cumsum([0, *map(len, needed.values())]), strict=False))
         spans = np.array([(starts.get(size, 0), len(needed.get(size, ()))) for size in config.cell_users], np.int64)
         flat_needed = np.concatenate([*needed.values(), UNCONSTRAINED])
-        self.tables = (pairs.users, pairs.first_user, masks, flat_needed, spans)
+        self.tables = (pairs.users, pairs.first_user, pairs.counts, masks, flat_needed, spans)
         self.covering = np.zeros((1, *pairs.shape), np.int64)
         pairs.repair(self.covering)
 
@@ -42,7 +44,7 @@ class Pairing:
         pairs = self.covering.repeat(len(gains), axis=0)
         config = self.config
         improve_pairs(
-            gains, power_w, weights, config.noise_w, config.coverage, self.tables, pairs, np.empty_like(power_w)
+            gains, power_w, weights, config.constants, config.coverage, self.tables, pairs, np.empty_like(power_w)
         )
         return pairs
 
@@ -78,22 +80,23 @@ def improve_pairs(
     gains: np.ndarray,
     power_w: np.ndarray,
     weights: np.ndarray,
-    noise_w: float,
+    constants: Constants,
     coverage: bool,
     tables: tuple,
     pairs: np.ndarray,
     link_nats: np.ndarray,
 ) -> None:
     """Improve covering `pairs[B, M, N]` in place, and write each link's weighted rate to `link_nats`."""
-    users, first_user, masks, needed, spans = tables
+    users, first_user, counts, masks, needed, spans = tables
     batch, cells, subchannels, total = gains.shape
+    noise_w, link = constants[0], single(constants[5:])
     psi = np.empty((subchannels, total), np.float32)
     terms = np.ones((6, subchannels * users.shape[1]), np.float32)
     value, psi_a, psi_b, power, weight_a, weight_b = 0, 1, 2, 3, 4, 5
     for b in range(batch):
         for m in range(cells):
             first, size = first_user[m], first_user[m + 1] - first_user[m]
-            count = size * (size - 1) // 2
+            count = counts[m]
             for n in range(subchannels):
                 for k in range(np.uint64(first), np.uint64(first + size)):
                     disturbance = ONE
@@ -111,7 +114,9 @@ def improve_pairs(
                     if len(weights):
                         terms[weight_a, i], terms[weight_b, i] = weights[b, one], weights[b, two]
             for i in range(subchannels * count):
-                sinr_a, sinr_b = pair_sinrs(terms[psi_a, i], terms[psi_b, i], terms[power, i])
+                sinr_a, sinr_b = pair_sinrs(
+                    terms[psi_a, i], terms[psi_b, i], terms[power, i], terms[weight_a, i], terms[weight_b, i], link
+                )
                 terms[value, i] = terms[weight_a, i] * log1p(sinr_a) + terms[weight_b, i] * log1p(sinr_b)
             values = terms[value, : subchannels * count].reshape(subchannels, count)
             if spans[m, 1]:
@@ -133,26 +138,27 @@ def _swap_matching(
 ) -> None:
     """Until nothing gains: give a link another pair if no fewer users are served, or let two links swap users."""
     subchannels, count = values.shape
+    places = 1 if users[0, 0] == users[0, 1] else 2
     links = np.zeros(size, np.int64)  # that each user is on
     for n in range(subchannels):
-        for u in range(2):
+        for u in range(places):
             links[users[choice[n], u] - first] += 1
     improved = True
     while improved:
         improved = False
         for n in range(subchannels):
             freed, before = 0, choice[n]
-            for u in range(2):
+            for u in range(places):
                 links[users[before, u] - first] -= 1
                 freed += links[users[before, u] - first] == 0
             for pair in range(count):
-                taken = (links[users[pair, 0] - first] == 0) + (links[users[pair, 1] - first] == 0)
+                taken = (links[users[pair, 0] - first] == 0) + (places - 1) * (links[users[pair, 1] - first] == 0)
                 if values[n, pair] > values[n, choice[n]] and (taken >= freed or not coverage):
                     choice[n], improved = pair, True
-            for u in range(2):
+            for u in range(places):
                 links[users[choice[n], u] - first] += 1
             for other in range(n):
-                for move in range(5):
+                for move in range(0 if places == 2 else 4, 5):
                     here, there = choice[other], choice[n]  # move 4 swaps both users
                     if move < 4:
                         leaves, stays = users[choice[n], move % 2], users[choice[n], 1 - move % 2]

@@ -24,9 +24,11 @@ from noma_envs.multicell.tile import (
     SLOPE,
     best_response,
     new_tile,
+    single,
     update_rates,
     update_slopes,
 )
+from noma_envs.radio.link import Link
 
 MAX_LINKS = 500_000  # in a slot's table: subchannels x combinations x starts x cells
 MAX_USERS = 20  # in the network, under coverage
@@ -44,8 +46,12 @@ class Relaxation:
         counts = config.pairs.counts
         self.combinations = np.indices(tuple(counts)).reshape(config.cells, -1).T  # [C, M]
         self.users = np.ascontiguousarray(config.pairs.users[np.arange(config.cells), self.combinations])  # [C, M, 2]
-        self.masks = (config.coverage << np.minimum(self.users, MAX_USERS)).sum(axis=(1, 2))
-        self.needed = subchannels_needed(config.cell_users, config.subchannels) if config.coverage else UNCONSTRAINED
+        self.masks = np.bitwise_or.reduce(config.coverage << np.minimum(self.users, MAX_USERS), axis=(1, 2))
+        self.needed = (
+            subchannels_needed(config.cell_users, config.subchannels, config.places)
+            if config.coverage
+            else UNCONSTRAINED
+        )
         self.nats_per_reward = 1e6 * math.log(2) / config.subchannel_hz
 
     @staticmethod
@@ -61,7 +67,7 @@ class Relaxation:
         The multipliers are those of the plan's own optimality conditions.
         """
         config = self.config
-        _, _, budget_w, idle_w, bill_per_w = config.constants
+        budget_w, idle_w, bill_per_w = config.constants[2:5]
         ratio = reward * self.nats_per_reward
         multipliers = np.zeros(config.cells)
         binding = power_w.sum(axis=1) > 0.99 * budget_w
@@ -70,8 +76,8 @@ class Relaxation:
             users = config.pairs.users[np.arange(config.cells)[:, None], pairs]
             lanes[:] = heard[:, np.arange(config.subchannels)[:, None], users].transpose(1, 0, 3, 2)
             work[POWER] = power_w
-            update_rates(lanes, work)
-            update_slopes(lanes, work)
+            update_rates(lanes, work, single(config.link))
+            update_slopes(lanes, work, single(config.link))
             surplus = (power_w * (work[SLOPE] - work[HARM] - ratio * bill_per_w)).sum(axis=1)
             multipliers += binding * np.maximum(surplus, 0) / budget_w * (config.subchannels > 1)  # else a box limit
         return ratio * bill_per_w + multipliers, multipliers.sum() * budget_w - ratio * idle_w
@@ -83,7 +89,14 @@ class Relaxation:
         """
         config = self.config
         start_w = config.typical_w
-        return _tabulate(heard.astype(np.float32), self.users, prices.astype(np.float32), start_w, config.max_power_w)
+        return _tabulate(
+            heard.astype(np.float32),
+            self.users,
+            prices.astype(np.float32),
+            start_w,
+            config.max_power_w,
+            single(config.link),
+        )
 
     def choose(self, profits: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, float]:
         """The best covering combinations `[N]` under `profits[N, C]`, and their sum. `pairs[M, N]` must cover."""
@@ -97,7 +110,7 @@ class Relaxation:
 
 @kernel
 def _tabulate(
-    gains: np.ndarray, users: np.ndarray, prices: np.ndarray, start_w: float, max_power_w: float
+    gains: np.ndarray, users: np.ndarray, prices: np.ndarray, start_w: float, max_power_w: float, link: Link
 ) -> tuple[np.ndarray, np.ndarray]:
     cells, subchannels, _ = gains.shape
     combinations = len(users)
@@ -118,9 +131,9 @@ def _tabulate(
                 for m in range(cells):
                     for lane in range(lanes):
                         work[POWER, m, lane] = start_w * (pattern >> m & 1)
-                update_rates(heard, work)
+                update_rates(heard, work, link)
                 for done in range(_TABLE_ROUNDS):
-                    update_slopes(heard, work)
+                    update_slopes(heard, work, link)
                     for m in range(cells):
                         if done >= 2 or pattern >> m & 1:  # cells that start off stay so until the others settle
                             for lane in range(lanes):
@@ -128,7 +141,7 @@ def _tabulate(
                                 work[POWER, m, lane] = best_response(
                                     work[POWER, m, lane], work[SLOPE, m, lane], work[BEND, m, lane], cost, most_w
                                 )
-                    update_rates(heard, work)
+                    update_rates(heard, work, link)
                     if done not in (1, _TABLE_ROUNDS - 2, _TABLE_ROUNDS - 1):
                         continue
                     for lane in range(lanes):

@@ -1,0 +1,1 @@
+"""Agents for the tasks with a memory: Fair and Traffic."""

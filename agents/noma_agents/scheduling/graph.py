@@ -1,0 +1,106 @@
+"""`graph` for Fair and Traffic: it learns what each user's rate is worth, and the per-slot solver does the rest.
+
+The solver has no gradient, so it trains by evolution strategies. Channels and arrivals do not depend on actions, so a
+perturbation and its mirror image can play the very same episode, and their difference is free of most of the noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from noma_agents.episodes import training_starts
+from noma_agents.learner import Learner, Settings
+from noma_agents.networks import adam, descend
+from noma_agents.scheduling.scheduler import Scheduler, Users
+from noma_agents.scheduling.solver import TIERS
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphSettings(Settings):
+    slots: int = 640_000
+    pairs: int = 16
+    """Mirrored perturbations for each update. A round plays the whole episodes that fit in its share of the budget."""
+    noise: float = 0.12
+    learning_rate: float = 0.06
+
+
+def node_features(users: Users) -> np.ndarray:
+    """`[B, K, F]`: a user's own figures, and messages from its cell and from the users of the sites that disturb it."""
+    config = users.config
+    at_home = (config.pairs.home == np.arange(config.cells)[:, None]).astype(np.float32)
+    heard = 10 ** (
+        2 * users.observations[:, : at_home.size * config.subchannels].reshape(-1, *config.gain_shape).mean(2)
+    )
+    cross = heard * (1 - at_home)
+    exposure = cross / (cross.sum(axis=1, keepdims=True) + 0.05)  # [B, M, K]; the noise is a 20 mW link at -1.3
+    isolation = users.level - np.log10(cross.sum(axis=1) + 0.05) / 2
+    if users.queued:
+        need = np.log(users.backlog + 0.1) / 2
+        fresh = np.minimum(users.backlog - users.at_least[..., min(2, config.deadline_slots - 1)], 1)
+        own = [need, users.backlog / config.buffer_packets * 2, 2 * users.head_age - 1, fresh - 0.5]
+    else:
+        need = 1 - np.log(users.throughput + 1 + 10 * users.time_left) / 2
+        left = np.broadcast_to(2 * users.time_left - 1, need.shape)
+        own = [need, left * need, left * isolation, np.exp(-users.throughput)]
+    cell_need = need @ at_home.T / config.pairs.sizes
+    messages = [cell_need @ at_home, (exposure * cell_need[..., None]).sum(axis=1)]
+    return np.stack([np.ones_like(need), *own, users.level, isolation, np.abs(isolation) - 0.5, *messages], axis=2)
+
+
+class Graph(Learner, Scheduler):
+    """One round of messages and a linear read-out, the same for every user, so any network size will do.
+
+    On Traffic the outputs are the log weights of the backlog, of packets within three slots of their deadline and of
+    those on their last, and a log margin on the caps that hedges against stale gains. Fair uses the first alone.
+    """
+
+    presets = {"default": GraphSettings()}
+    group = "model"
+    settings: GraphSettings
+
+    def build(self) -> None:
+        self.network = torch.nn.Linear(10, TIERS + 1 if self.config.family == "traffic" else 1, bias=False)
+        torch.nn.init.zeros_(self.network.weight)
+        self.optimiser = adam(self.network.parameters(), self.settings.learning_rate)
+        self.perturbations: np.ndarray | float = 0.0
+
+    def values(self, users: Users) -> tuple[np.ndarray, np.ndarray]:
+        """Untrained, it is max-weight or proportional fairness, untuned."""
+        features = node_features(users)
+        weight = self.network.get_parameter("weight").detach().numpy() + self.perturbations
+        outputs = np.exp(np.clip(features @ weight.swapaxes(-1, -2), -10, 10))
+        if not users.queued:
+            return users.values(outputs[..., 0] * np.exp(2 * features[..., 1]))
+        deadline = self.config.deadline_slots
+        tiers = users.at_least[..., [0, max(deadline - 3, 0), deadline - 1]]
+        weights = 0.05 * outputs[..., :TIERS]
+        weights[..., 0] *= users.backlog
+        return users.values(weights, tiers * outputs[..., TIERS:])
+
+    def learn(self, slots: int) -> dict[str, float]:
+        config, settings, weight = self.config, self.settings, self.network.get_parameter("weight")
+        episodes, first, rewards = slots // config.episode_length // 2, self.env_seed, []
+        start, updates = self.progress, -(-episodes // settings.pairs)
+        for update in range(updates):
+            count = min(settings.pairs, episodes - update * settings.pairs)
+            noise = self.rng.standard_normal((count, *weight.shape), np.float32)
+            self.perturbations = settings.noise * np.concatenate([noise, -noise])
+            plus, minus = self.returns(first + update * settings.pairs, count).reshape(2, count)
+            self.perturbations = 0.0
+            advantages = np.sign(plus - minus) * np.abs(plus - minus) ** 0.5  # a few hard drops must not decide all
+            ascent = np.tensordot(advantages / (np.sqrt((advantages**2).mean()) + 1e-9), noise, 1) / count
+            progress = start + update / updates / settings.rounds
+            descend(self.optimiser, -(weight * torch.as_tensor(ascent)).sum(), 1 - progress)
+            rewards.append((plus + minus).mean() / 2 / config.episode_length)
+        return {"reward": float(np.mean(rewards))} if rewards else {}
+
+    def returns(self, first_seed: int, count: int) -> np.ndarray:
+        """Of `count` episodes, each played twice."""
+        simulator = self.config.simulator(2 * count)
+        starts = training_starts(self.config, first_seed, count)
+        options = starts and {"start_slot": np.tile(starts["start_slot"], 2)}
+        simulator.reset([*range(first_seed, first_seed + count)] * 2, simulator.everyone, options)
+        for _ in range(self.config.episode_length):
+            simulator.step(self.act(simulator.observe()), (simulator.batch,), simulator.everyone)
+        return simulator.episode_totals()["reward"]

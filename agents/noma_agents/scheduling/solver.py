@@ -1,0 +1,176 @@
+"""The per-slot solver that every scheduler shares: pairs and power levels for given values of each user's rate.
+
+User k's rate r, in nats, is worth the sum over tiers t of `slopes[k, t] * min(r, caps[k, t])`. Caps couple a user's
+subchannels, and the split follows the task's weights and not these, so no dynamic program is exact here. Instead each
+link in turn takes its best pair and level, with the harm to other cells counted in full.
+"""
+
+import numpy as np
+
+from noma_envs.jit import formula, kernel
+from noma_envs.multicell import MultiCellConfig
+from noma_envs.multicell.actions import DECADES, LEVEL_ACTIONS, LEVELS
+from noma_envs.multicell.tile import single
+from noma_envs.radio.fastmath import ONE, ZERO, log1p
+from noma_envs.radio.link import Link, pair_sinrs
+
+TIERS = 3
+UNCAPPED = 1e9
+
+_LANES = 16  # the levels, padded to whole vectors
+_PSI_A, _PSI_B, _WATTS, _WORTH, _OTHERS, _LEVEL_W = range(6)
+_SERVED, _SPLIT_WEIGHT, _SLOPES, _CAPS = 0, 1, 2, 2 + TIERS
+
+
+def schedule(
+    config: MultiCellConfig,
+    gains: np.ndarray,
+    split_weights: np.ndarray,
+    slopes: np.ndarray,
+    caps: np.ndarray,
+    fixed_pairs: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs and watts `[B, M, N]` for the most value less `config.cost_per_w` a watt. `slopes`, `caps`: `[B, K, TIERS]`.
+
+    The highest level allowed rises from sweep to sweep. Otherwise the first link would take on a whole backlog at
+    high power, and no single move could spread it out again.
+    """
+    users = np.concatenate(
+        [np.zeros_like(split_weights)[..., None], split_weights[..., None], slopes, caps], 2, dtype=np.float32
+    )
+    watts = np.where(LEVEL_ACTIONS > -1, config.max_power_w * 10 ** (DECADES * (LEVEL_ACTIONS - 1)), 0).astype(
+        np.float32
+    )
+    typical = int(np.searchsorted(watts, config.typical_w))
+    ceilings = (
+        (typical - 2, typical - 1, typical, LEVELS, LEVELS) if config.cost_per_w else (LEVELS - 3, LEVELS, LEVELS)
+    )
+    pairs = np.zeros(gains.shape[:3], np.int64) if fixed_pairs is None else fixed_pairs.copy()
+    power_w, tables = np.zeros(pairs.shape, np.float32), config.pairs
+    counts = tables.counts * (fixed_pairs is None)
+    heard, limits = gains * np.float32(1 / config.noise_w), np.clip(ceilings, 0, LEVELS - 1)
+    _ascend(heard, users, tables.users, counts, single(config.link), config.cost_per_w, watts, limits, pairs, power_w)
+    return pairs, power_w
+
+
+@formula
+def _link_nats(psi_a: float, psi_b: float, watts: float, weight_a: float, weight_b: float, link: Link) -> tuple:
+    sinr_a, sinr_b = pair_sinrs(psi_a, psi_b, watts, weight_a, weight_b, link)
+    return log1p(sinr_a), log1p(sinr_b)
+
+
+@formula
+def _room(user: np.ndarray, k: int, elsewhere: float) -> tuple:
+    """A user's slopes, and what its caps leave beyond the rate that it has `elsewhere`."""
+    return (
+        user[k, _SLOPES],
+        user[k, _SLOPES + 1],
+        user[k, _SLOPES + 2],
+        max(user[k, _CAPS] - elsewhere, ZERO),
+        max(user[k, _CAPS + 1] - elsewhere, ZERO),
+        max(user[k, _CAPS + 2] - elsewhere, ZERO),
+    )
+
+
+@formula
+def _worth(room: tuple, nats: float) -> float:
+    return room[0] * min(nats, room[3]) + room[1] * min(nats, room[4]) + room[2] * min(nats, room[5])
+
+
+@formula
+def _value_lanes(line: np.ndarray, user: np.ndarray, a: int, b: int, own_a: float, own_b: float, link: Link) -> None:
+    """Set each lane's worth of a link to users a and b, whose served rates include `own_a` and `own_b` from it."""
+    room_a, room_b = _room(user, a, user[a, _SERVED] - own_a), _room(user, b, user[b, _SERVED] - own_b)
+    weight_a, weight_b = user[a, _SPLIT_WEIGHT], user[b, _SPLIT_WEIGHT]
+    for i in range(_LANES):
+        nats_a, nats_b = _link_nats(
+            line[_PSI_A * _LANES + i], line[_PSI_B * _LANES + i], line[_WATTS * _LANES + i], weight_a, weight_b, link
+        )
+        line[_WORTH * _LANES + i] = _worth(room_a, nats_a) + _worth(room_b, nats_b)
+
+
+@formula
+def _disturbance(heard: np.ndarray, power_w: np.ndarray, m: int, n: int, k: int) -> float:
+    total = ONE
+    for c in range(len(power_w)):
+        total += (c != m) * heard[c, n, k] * power_w[c, n]
+    return total
+
+
+@kernel
+def _ascend(
+    all_heard: np.ndarray,
+    all_users: np.ndarray,
+    members: np.ndarray,
+    counts: np.ndarray,
+    link: Link,
+    price: float,
+    level_w: np.ndarray,
+    ceilings: np.ndarray,
+    all_pairs: np.ndarray,
+    all_power_w: np.ndarray,
+) -> None:
+    """A count of 0 keeps a cell's pairs as given."""
+    batch, cells, subchannels, total = all_heard.shape
+    line, psi = np.zeros(6 * _LANES, np.float32), np.zeros(total, np.float32)
+    for level in range(len(level_w)):
+        line[_LEVEL_W * _LANES + level] = level_w[level]
+    for e in range(batch):
+        heard, user, pairs, power_w = all_heard[e], all_users[e], all_pairs[e], all_power_w[e]
+        nats = np.zeros((cells, subchannels, 2), np.float32)
+        for visit in range(len(ceilings) * subchannels * cells):
+            ceiling, n, m = ceilings[visit // (subchannels * cells)], visit // cells % subchannels, visit % cells
+            before_w, power_w[m, n] = power_w[m, n], ZERO
+            for i in range(_LANES):
+                line[_OTHERS * _LANES + i] = -price * line[_LEVEL_W * _LANES + i]
+            for c in range(cells):
+                if c != m and power_w[c, n] > 0:
+                    a, b = members[c, pairs[c, n], 0], members[c, pairs[c, n], 1]
+                    rest_a, rest_b = _disturbance(heard, power_w, c, n, a), _disturbance(heard, power_w, c, n, b)
+                    direct_a, direct_b, cross_a, cross_b = (
+                        heard[c, n, a],
+                        heard[c, n, b],
+                        heard[m, n, a],
+                        heard[m, n, b],
+                    )
+                    for i in range(_LANES):
+                        line[_PSI_A * _LANES + i] = direct_a / (rest_a + cross_a * line[_LEVEL_W * _LANES + i])
+                        line[_PSI_B * _LANES + i] = direct_b / (rest_b + cross_b * line[_LEVEL_W * _LANES + i])
+                    for i in range(_LANES):
+                        line[_WATTS * _LANES + i] = power_w[c, n]
+                    _value_lanes(line, user, a, b, nats[c, n, 0], nats[c, n, 1], link)
+                    for i in range(_LANES):
+                        line[_OTHERS * _LANES + i] += line[_WORTH * _LANES + i]
+
+            for u in range(2):
+                user[members[m, pairs[m, n], u], _SERVED] -= nats[m, n, u]
+                nats[m, n, u] = ZERO
+            spare_w = level_w[-1] * np.float32(1.00001) - power_w[m].sum()
+            while level_w[ceiling] > spare_w and ceiling:
+                ceiling -= 1
+            for i in range(_LANES):
+                line[_WATTS * _LANES + i] = line[_LEVEL_W * _LANES + i]
+            first, last = (0, counts[m]) if counts[m] else (pairs[m, n], pairs[m, n] + 1)
+            for k in range(members[m, 0, 0], members[m, last - 1, 1] + 1):
+                psi[k] = heard[m, n, k] / _disturbance(heard, power_w, m, n, k)
+            best = line[_OTHERS * _LANES : _OTHERS * _LANES + 1]  # level 0, off, holds the best so far
+            for pair in range(first, last):
+                a, b = members[m, pair, 0], members[m, pair, 1]
+                psi_a, psi_b = psi[a], psi[b]
+                for i in range(_LANES):
+                    line[_PSI_A * _LANES + i], line[_PSI_B * _LANES + i] = psi_a, psi_b
+                _value_lanes(line, user, a, b, ZERO, ZERO, link)
+                for level in range(1, ceiling + 1):
+                    value = line[_WORTH * _LANES + level] + line[_OTHERS * _LANES + level]
+                    if value > best[0]:
+                        best[0], pairs[m, n], power_w[m, n] = value, pair, level_w[level]
+
+            for c in range(cells):
+                if c == m or power_w[m, n] != before_w:
+                    a, b = members[c, pairs[c, n], 0], members[c, pairs[c, n], 1]
+                    psi_a = heard[c, n, a] / _disturbance(heard, power_w, c, n, a)
+                    psi_b = heard[c, n, b] / _disturbance(heard, power_w, c, n, b)
+                    now = _link_nats(psi_a, psi_b, power_w[c, n], user[a, _SPLIT_WEIGHT], user[b, _SPLIT_WEIGHT], link)
+                    user[a, _SERVED] += now[0] - nats[c, n, 0]
+                    user[b, _SERVED] += now[1] - nats[c, n, 1]
+                    nats[c, n, 0], nats[c, n, 1] = now
