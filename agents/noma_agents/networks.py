@@ -38,14 +38,17 @@ def adam(parameters: Iterable[nn.Parameter], learning_rate: float, l2: float = 0
     return torch.optim.Adam(parameters, learning_rate, weight_decay=2 * l2, fused=True)
 
 
-def descend(optimiser: "torch.optim.Optimizer | Orthogonalised", loss: Tensor, rate_scale: float = 1.0) -> float:
-    """One gradient step, at `rate_scale` times the optimiser's first learning rate. Returns the loss."""
+def descend(optimiser: "torch.optim.Optimizer | Orthogonalised", loss: Tensor, rate_scale: float = 1.0) -> Tensor:
+    """One gradient step, at `rate_scale` times the optimiser's first learning rate.
+
+    Returns the loss as a tensor: reading it would make the caller wait for the device.
+    """
     for group in optimiser.param_groups:
         group["lr"] = optimiser.defaults["lr"] * rate_scale
     optimiser.zero_grad()
     loss.backward()
     optimiser.step()
-    return loss.item()
+    return loss.detach()
 
 
 class Pool:

@@ -55,7 +55,7 @@ def with_pairs(config: MultiCellConfig, observations: np.ndarray, pairs: np.ndar
 class TwoStage(PooledLearner):
     """Has one DDPG stage, and one other."""
 
-    presets = {"default": DdpgSettings()}
+    presets = {"default": DdpgSettings(pair_learning_rate=3e-3)}
     settings: DdpgSettings
 
     @property
@@ -69,7 +69,7 @@ class TwoStage(PooledLearner):
         self.actor_optimiser = adam(ddpg.actor.parameters(), ddpg_rate * self.settings.actor_rate_scale)
         self.other_optimiser = adam(other.parameters(), other_rate)
 
-    def update_ddpg(self, states: np.ndarray, sample: dict[str, np.ndarray]) -> dict[str, float]:
+    def update_ddpg(self, states: np.ndarray, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         inputs, actions, rewards = map(self.tensor, (states, sample["actions"], sample["rewards"]))
         return {
             "critic_loss": descend(
@@ -113,7 +113,7 @@ class DqnDdpg(TwoStage):
         rewards = self.rewards(observations, pairs, self.watts(actions))
         return {"pairs": pairs, "actions": actions.cpu().numpy(), "rewards": rewards}
 
-    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         chosen = self.values(sample["observations"]).gather(3, self.tensor(sample["pairs"])[..., None]).flatten(1)
         loss = (chosen - self.tensor(sample["rewards"])[:, None]).square().mean()
         losses = self.update_ddpg(with_pairs(self.config, sample["observations"], sample["pairs"]), sample)
@@ -156,7 +156,7 @@ class DdpgUl(TwoStage):
         rewards = self.rewards(observations, pairs, self.choose_power(observations, pairs))
         return {"pairs": pairs, "actions": played, "rewards": rewards}
 
-    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         observations, pairs = sample["observations"], sample["pairs"]
         loss = self.unsupervised_loss(observations, pairs, self.watts(observations, pairs))
         return self.update_ddpg(observations, sample) | {

@@ -144,4 +144,4 @@ class Graph(Learner, JointAgent):
             rewards = torch_model.evaluate(self.tensor(gains), self.tensor(pairs), power_w, config).reward
             losses.append(descend(self.optimiser, -rewards.mean(), 1 - self.progress))
             self.model_evaluations += count * (self.settings.layers + 1)
-        return {"loss": float(np.mean(losses))}
+        return {"loss": torch.stack(losses).mean().item()}

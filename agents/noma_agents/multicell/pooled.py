@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from noma_agents.episodes import Snapshots, split_seed
@@ -52,7 +53,7 @@ class PooledLearner(Learner, MultiCellAgent):
         """Play these slots. Returns the columns to pool beside the observations."""
 
     @abstractmethod
-    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         """One gradient step on rows of the pool. Returns the losses."""
 
     @property
@@ -76,7 +77,7 @@ class PooledLearner(Learner, MultiCellAgent):
             if len(self.pool) >= settings.batch_size:
                 self.network.train()
                 losses.append(self.update(self.pool.sample(self.rng, settings.batch_size)))
-        return {name: float(np.mean([one[name] for one in losses])) for name in (losses[0] if losses else ())}
+        return {name: torch.stack([one[name] for one in losses]).mean().item() for name in (losses[0] if losses else ())}
 
     def epsilon_greedy(self, values: Tensor) -> np.ndarray:
         """`values[B, M, N, options]`, with those of each exploring link replaced by random ones."""

@@ -23,7 +23,7 @@ class Drla(PooledLearner, JointAgent):
     """One network on the global gains. A value for every joint action would take 60^12 outputs, so the joint value is
     a sum of one term for each link's pair and one for its level."""
 
-    presets = {"default": QSettings(width=128)}
+    presets = {"default": QSettings(width=256)}
     settings: QSettings
 
     def build(self) -> None:
@@ -64,7 +64,7 @@ class Drla(PooledLearner, JointAgent):
         actions, pairs, power_w = self.play(self.tensor(self.epsilon_greedy(self.values(observations))))
         return {"actions": actions, "rewards": self.rewards(observations, pairs, power_w)}
 
-    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         values = self.values(sample["observations"]).flatten(1, 2)
         chosen = values.gather(2, self.tensor(sample["actions"])[..., None])[..., 0]
         loss = self.errors(chosen, self.tensor(sample["rewards"])).square().mean()
@@ -75,7 +75,7 @@ class Mdrla(Drla):
     """An independent learner on each link's own view. Each fits its own value to the team reward."""
 
     acts = "per agent"
-    presets = {"default": QSettings(width=32)}
+    presets = {"default": QSettings()}
 
     def make_network(self, outputs: int) -> torch.nn.Module:
         team = self.config.team

@@ -27,7 +27,7 @@ class PpoSettings(Settings):
 class Ppo(Learner):
     """It acts in the action space that it was trained in."""
 
-    presets = {"default": PpoSettings(batch_size=160, epochs=4, width=128, learning_rate=1e-3)}
+    presets = {"default": PpoSettings(batch_size=160, epochs=4, learning_rate=1e-3)}
     tied_to = (
         "cells",
         "users",
@@ -48,7 +48,7 @@ class Ppo(Learner):
         """Where actions have consequences, rollouts are longer, and the budget is that of the task's leaderboard."""
         settings = super().preset(name, config)
         return (
-            settings.replace(slots=640_000, envs=64, steps=25, batch_size=2400, epochs=1)
+            settings.replace(slots=640_000, envs=64, steps=25, batch_size=2400, epochs=1, width=64)
             if config.discount
             else settings
         )
@@ -95,7 +95,7 @@ class Ppo(Learner):
 
 class Ippo(Ppo):
     acts = "per agent"
-    presets = {"default": PpoSettings()}
+    presets = {"default": PpoSettings(width=128, learning_rate=3e-3)}
     adapter = SharedVecEnv
 
     def act(self, observations: np.ndarray) -> Any:

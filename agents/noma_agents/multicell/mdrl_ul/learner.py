@@ -54,7 +54,7 @@ class MdrlUl(PooledLearner):
         self.model_evaluations += len(own) * settings.random_actions
         return {"candidates": candidates, "rewards": self.rewards(observations, pairs, power_w).reshape(len(own), -1)}
 
-    def update(self, sample: dict[str, np.ndarray]) -> dict[str, float]:
+    def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         observations, candidates, rewards = sample["observations"], sample["candidates"], sample["rewards"]
         best = np.arange(len(rewards)), rewards.argmax(axis=1)
         best_pairs = candidates[best]
@@ -75,12 +75,12 @@ class MdrlUl(PooledLearner):
 
 class SdrlUl(MdrlUl):
     acts = "central"
-    presets = {"default": MdrlUlSettings(single_agent=True)}
+    presets = {"default": MdrlUlSettings(single_agent=True, pair_learning_rate=1e-2, power_learning_rate=1e-2)}
 
 
 class MdrlUlPlus(MdrlUl):
     presets = {
         "default": MdrlUlSettings(
-            own_view=True, centred=True, late_coverage=True, gains_in_attention=True, pair_width=64, power_width=32
+            own_view=True, centred=True, late_coverage=True, gains_in_attention=True, power_width=32
         )
     }

@@ -9,7 +9,8 @@ from noma_agents.multicell.pooled import PooledSettings
 class MdrlUlSettings(PooledSettings):
     random_actions: int = 10
     """B, the random joint actions tried beside the agents' own. With 0 there is no search."""
-    pair_width: int = 32
+    pair_learning_rate: float = 3e-3
+    pair_width: int = 64
     """Of the MDRLNN's three hidden layers."""
 
     power_layers: int = 1
