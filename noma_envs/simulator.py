@@ -42,6 +42,7 @@ class Simulator(ABC, Generic[C]):
         self.episode_length = config.episode_length
         self.started = False
         self.everyone = np.ones(batch, bool)
+        self.nobody = ~self.everyone
         self.keys = np.zeros((batch, 4), np.uint64)
         self.slots = np.zeros(batch, np.int64)  # played in the running episode, or -1 once it has ended
         self.totals = np.zeros((batch, 3))
@@ -84,19 +85,19 @@ class Simulator(ABC, Generic[C]):
         """
         if not self.started and not mask.all():
             raise NeedsReset("reset every environment once before using reset_mask")
-        seeded = np.array([seed is not None for seed in seeds]) & mask
-        new_keys = [streams.key(checks.integer("seed", seeds[b], 0)) for b in np.flatnonzero(seeded)]
         keys = self.keys.copy()
-        keys[seeded] = np.reshape(np.array(new_keys, np.uint64), (-1, 4))
+        for b, seed in enumerate(seeds):
+            if seed is not None and mask[b]:
+                keys[b] = streams.key(checks.integer("seed", seed, 0))
         start = None
         if isinstance(self.channel, ReplayedChannel):
-            start = np.where(seeded, 0, self.channel.slots)
+            start = np.where(keys[:, 3] == 0, 0, self.channel.slots)
             if options and "start_slot" in options:
                 shape = (self.batch,) if np.ndim(options["start_slot"]) else ()
                 start = checks.array("start_slot", options["start_slot"], shape, np.int64)
         self.restart(mask, keys, start)
         self.started = True
-        self.last_info = self.blanked(self.last_info, mask)
+        self.last_info = self.blank_info() if mask is self.everyone else self.blanked(self.last_info, mask)
 
     def restart(self, mask: np.ndarray, keys: np.ndarray | None = None, start: np.ndarray | None = None) -> None:
         """Move on to the episode after the one that `keys` name, by default the running one."""
@@ -111,16 +112,12 @@ class Simulator(ABC, Generic[C]):
     def advance(self, mask: np.ndarray) -> None:
         self.channel.advance(mask)
 
-    def time_left(self) -> np.ndarray:
-        """The share of each episode that is still to be played."""
-        return np.maximum(1 - self.slots / self.episode_length, 0) * (self.slots >= 0)
-
     def step(self, action: Any, lead: tuple[int, ...], mask: np.ndarray) -> tuple[np.ndarray, Info, np.ndarray]:
         """Play one slot in the environments of `mask`. Returns rewards, info, and which episodes have ended."""
         if not self.started:
             raise NeedsReset("call reset() before step()")
         rewards, info = self.play(self.check(action, lead))
-        ended = np.zeros(self.batch, bool)
+        ended = self.nobody.copy()
         if not _tally(mask, rewards, info["sum_rate_bps"], self.episode_length, self.slots, self.totals, ended):
             raise NeedsReset("the episode has ended: call reset() before step()")
         self.advance(mask)

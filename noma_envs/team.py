@@ -44,7 +44,7 @@ class Team(ABC):
         """The central action from the agents' own, stacked as `[*lead, agents, ...]` (in a dict, for Dict actions)."""
 
     @abstractmethod
-    def infos(self, info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    def infos(self, agents: list[str], info: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
         """Each agent's `info`, from that of a batch of one."""
 
     @abstractmethod

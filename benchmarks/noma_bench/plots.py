@@ -44,7 +44,7 @@ def figure(stem: Path, width: float = 6.4, height: float = 3.8) -> Iterator[Figu
 def styles() -> Iterator[dict[str, Any]]:
     """Lines that stay distinct in greyscale and beyond seven."""
     dashes = (dash for dash in cycle(("-", "--", ":")) for _ in COLOURS)
-    for colour, marker, dash in zip(cycle(COLOURS), cycle("osD^vP"), dashes, strict=False):
+    for colour, marker, dash in zip(cycle(COLOURS), cycle("osD^vP"), dashes):
         yield {"color": colour, "marker": marker, "linestyle": dash, "markersize": 3.5, "linewidth": 1.3}
 
 
@@ -74,7 +74,7 @@ def learning_curves(board: Board, stem: Path) -> None:
     with figure(stem) as drawn:
         axes, handles = drawn.subplots(), {}
         trained = [row for row in board.rows if all(result.training for result in row.results)]
-        for row, style in zip(sorted(trained, key=lambda row: -row.rewards.mean()), styles(), strict=False):
+        for row, style in zip(sorted(trained, key=lambda row: -row.rewards.mean()), styles()):
             curves = np.array([result.training["curve"] for result in row.results if result.training])
             spent, rewards = 100 * curves[0, :, 0] / curves[0, -1, 0], curves[..., 1]
             (handles[row.name],) = axes.plot(spent, rewards.mean(axis=0), markevery=0.15, **style)
@@ -108,4 +108,4 @@ def score_against_time(board: Board, stem: Path) -> None:
 
 
 def _group_colours(board: Board) -> dict[str, str]:
-    return dict(zip(dict.fromkeys(row.group for row in board.rows), cycle(COLOURS), strict=False))
+    return dict(zip(dict.fromkeys(row.group for row in board.rows), cycle(COLOURS)))

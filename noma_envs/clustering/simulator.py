@@ -54,7 +54,7 @@ class ClusteringSimulator(Simulator[ClusteringConfig]):
     def observe(self) -> np.ndarray:
         config = self.config
         observations = np.empty((self.batch, config.observation_size), np.float32)
-        _observe(self.channel.gains, self.owners, config.constants[0], observations)
+        _observe(self.channel.gains, self.owners, config.constants[0], config.flat, observations)
         return observations
 
     def blank_info(self) -> Info:
@@ -91,12 +91,19 @@ def _deal(states: np.ndarray, mask: np.ndarray, users: int, owners: np.ndarray) 
 
 
 @kernel
-def _observe(gains: np.ndarray, owners: np.ndarray, noise_w: float, out: np.ndarray) -> None:
+def _observe(gains: np.ndarray, owners: np.ndarray, noise_w: float, flat: bool, out: np.ndarray) -> None:
     batch, _, subcarriers, users = gains.shape
-    flat, halves = gains.reshape(batch, -1), out.reshape(batch, 2, -1)
+    values, halves = gains.reshape(batch, -1), out.reshape(batch, 2, -1)
     per_noise = np.float32(1 / noise_w)
     for b in range(batch):
-        for i in range(flat.shape[1]):
-            halves[b, 0, i], halves[b, 1, i] = scale_gain(flat[b, i] * per_noise), 0
+        for i in range(users if flat else values.shape[1]):
+            halves[b, 0, i] = scale_gain(values[b, i] * per_noise)
+        done = users if flat else values.shape[1]
+        while done < values.shape[1]:  # double the rows that are done
+            for i in range(min(done, values.shape[1] - done)):
+                halves[b, 0, np.uint64(done + i)] = halves[b, 0, i]
+            done *= 2
+        for i in range(values.shape[1]):
+            halves[b, 1, i] = 0
         for j in range(subcarriers):
             halves[b, 1, np.uint64(j * users + owners[b, j])] = 1

@@ -25,9 +25,9 @@ class UserTeam(Team):
     def join(self, actions: Any, lead: tuple[int, ...]) -> Any:
         return actions
 
-    def infos(self, info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-        columns = info["clusters"][0].tolist(), info["user_rates_bps"][0].tolist()
-        return [{"cluster": cluster, "rate_bps": rate_bps} for cluster, rate_bps in zip(*columns, strict=False)]
+    def infos(self, agents: list[str], info: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
+        rows = zip(agents, info["clusters"].tolist()[0], info["user_rates_bps"].tolist()[0])
+        return {agent: {"cluster": cluster, "rate_bps": rate_bps} for agent, cluster, rate_bps in rows}
 
     def places(self) -> list[tuple[int, int]]:
         return [(0, user) for user in range(self.size)]

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from noma_envs import checks
-from noma_envs.jit import kernel
+from noma_envs.jit import formula, kernel
 from noma_envs.multicell.pairs import check_range, pair_index
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 DECADES = 2.5  # of power, per unit of action
 LEVELS = 10
 LEVEL_ACTIONS = np.linspace(-1, 1, LEVELS, dtype=np.float32)
+LEVEL_SHARES = np.where(LEVEL_ACTIONS > -1, 10 ** (DECADES * (LEVEL_ACTIONS - 1)), np.float32(0))  # of the budget
 
 _LEAST_ON = np.nextafter(np.float32(-1), np.float32(0))
 
@@ -138,9 +139,10 @@ class DiscreteControls(Controls):
     choices_per_pair = LEVELS
 
     def decode(self, action: Any, lead: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        values = self._indices("action", action, lead)
-        pairs = values // LEVELS
-        return pairs, self._watts(LEVEL_ACTIONS.take(values - pairs * LEVELS))
+        pairs = self._indices("action", action, lead)
+        power_w = np.empty(pairs.shape, np.float32)
+        _read_discrete(pairs, LEVEL_SHARES, self.max_power_w, power_w)
+        return pairs, power_w
 
     def encode(self, pairs: np.ndarray, power_w: Any, shares: Any = None) -> Any:
         levels = np.rint((self._levels(power_w) + 1) * (LEVELS - 1) / 2).astype(np.int64)
@@ -201,16 +203,35 @@ def _to_watts(levels: np.ndarray, max_power_w: float) -> bool:
     nepers = np.float32(DECADES * np.log(10.0))
     for b in range(batch):
         for m in range(cells):
-            asked = 0.0
             for n in range(subchannels):
                 level = levels[b, m, n]
                 if np.isnan(level):
                     return False
                 levels[b, m, n] = np.exp(nepers * min(level - np.float32(1), np.float32(0))) if level > -1 else 0
-                asked += levels[b, m, n]
-            for n in range(subchannels):
-                levels[b, m, n] *= max_power_w / max(asked, 1.0)
+            _grant(levels, b, m, max_power_w)
     return True
+
+
+@formula
+def _grant(shares: np.ndarray, b: int, m: int, max_power_w: float) -> None:
+    """Turn the shares of its budget that a cell asks for into watts."""
+    asked = 0.0
+    for n in range(shares.shape[2]):
+        asked += shares[b, m, n]
+    for n in range(shares.shape[2]):
+        shares[b, m, n] *= max_power_w / max(asked, 1.0)
+
+
+@kernel
+def _read_discrete(values: np.ndarray, level_shares: np.ndarray, max_power_w: float, power_w: np.ndarray) -> None:
+    """`values` become the pairs."""
+    batch, cells, subchannels = values.shape
+    for b in range(batch):
+        for m in range(cells):
+            for n in range(subchannels):
+                power_w[b, m, n] = level_shares[values[b, m, n] % LEVELS]
+                values[b, m, n] //= LEVELS
+            _grant(power_w, b, m, max_power_w)
 
 
 @kernel

@@ -120,7 +120,7 @@ class MultiCellConfig(TaskConfig):
         """Whether the rates can differ from those that the known gains and the split's rule predict."""
         return self.imperfect or self.split == "agent"
 
-    @property
+    @cached_property
     def cost_per_w(self) -> float:
         """What a task with a ledger charges for a slot's transmit power."""
         return 0.0

@@ -45,7 +45,7 @@ class Pairs:
         """Apply the coverage rule to checked `pairs`, in place. Returns which links changed."""
         changed = np.zeros(pairs.shape, bool)
         if self.coverage:
-            _repair(pairs, self.users, self.first_user, self.places, changed)
+            repair_in_place(pairs, self.users, self.first_user, self.places, changed)
         return changed
 
 
@@ -66,7 +66,9 @@ def pair_index(low: Any, high: Any, size: Any) -> Any:
 
 
 @kernel
-def _repair(pairs: np.ndarray, users: np.ndarray, first_user: np.ndarray, places: int, changed: np.ndarray) -> None:
+def repair_in_place(
+    pairs: np.ndarray, users: np.ndarray, first_user: np.ndarray, places: int, changed: np.ndarray
+) -> None:
     """Walk each cell's subchannels, and replace a pair only when the rest could no longer serve everyone left.
 
     The replacement has enough unserved users, shares most users with the chosen pair, and has the lowest index.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from noma_envs import checks
+from noma_envs.jit import kernel
 from noma_envs.multicell import allocators, slot
 from noma_envs.multicell.config import MultiCellConfig
 from noma_envs.multicell.greedy import greedy_pairs
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_HISTORY = 2**30
+BUILT_IN = (allocators.dinkelbach, allocators.equal)  # these run inside the kernel
 
 Decision = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # pairs, watts, and the agents' splits or slot.NO_SHARES
 
@@ -90,12 +92,20 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
     def _outcome(self, pairs: np.ndarray, power_w: np.ndarray | None, shares: np.ndarray) -> tuple[Any, Info, Any, Any]:
         """The team's reward and the info; and the ledger's next state and reward for each user, if there is one."""
         config, known, weights = self.config, self.known_gains, self.weights
-        tables, constants, rounds = config.pairs, config.constants, 0
-        repaired = tables.repair(pairs)
-        if power_w is None:
-            power_w, rounds = self._allocate(known, pairs)
-        if rounds or not config.two_pass:
-            user_rates, sum_rates, rewards = slot.run(known, pairs, tables.users, constants, power_w, rounds, weights)
+        tables, constants, allocator = config.pairs, config.constants, config.allocator
+        if power_w is None and (allocator is None or allocator in BUILT_IN):
+            repaired, power_w, user_rates, sum_rates, rewards = slot.allocate(
+                known, pairs, tables, constants, config.schedule, weights
+            )
+        else:
+            repaired = tables.repair(pairs)
+            if power_w is None:
+                watts = allocator(
+                    known.copy(), pairs.copy(), config, **{"weights": weights.copy()} if self.ledger else {}
+                )  # type: ignore[misc]
+                power_w = allocators.checked_power("the allocator's powers", config, watts, self.batch)
+            if not config.two_pass:
+                user_rates, sum_rates, rewards = slot.run(known, pairs, tables.users, constants, power_w, 0, weights)
         if config.two_pass:
             user_rates, sum_rates, rewards = slot.realise(
                 self.channel.gains, known, pairs, tables.users, constants, power_w, shares, weights
@@ -110,27 +120,13 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
         state = by_user = None
         if self.ledger:
             by_user, entries, state = self.ledger.settle(user_rates, self.slots, self.episode_length)
-            rewards = by_user.sum(axis=1)
-            if config.cost_per_w:
-                rewards -= config.cost_per_w * power_w.sum(axis=(1, 2), dtype=np.float64)
+            rewards = np.empty(self.batch)
+            _add_up(by_user, power_w, config.cost_per_w, rewards)
             info |= entries
         if config.min_rate_bps:
             info["violations"] = user_rates < config.min_rate_bps
             rewards -= config.min_rate_penalty * info["violations"].sum(axis=1)
         return rewards, info, state, by_user
-
-    def _allocate(self, known: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, int]:
-        """Watts, and how many of the default allocator's rounds they still need: those run in the rates' kernel."""
-        config = self.config
-        allocator = config.allocator
-        if allocator is None or allocator is allocators.dinkelbach or allocator is allocators.equal:
-            start_w, rounds = config.schedule
-            power_w = np.empty(pairs.shape, np.float32)
-            power_w.fill(start_w)
-            return power_w, rounds
-        weights = {"weights": self.weights.copy()} if self.ledger else {}
-        watts = allocator(known.copy(), pairs.copy(), config, **weights)
-        return allocators.checked_power("the allocator's powers", config, watts, self.batch), 0
 
     def _cell_rewards(self, info: Info, by_user: np.ndarray | None) -> np.ndarray:
         """`[B, M]`: the objective of each cell taken alone."""
@@ -168,8 +164,7 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
         observations = np.empty((self.batch, config.observation_size), np.float32)
         scale_gains(known, config.constants[0], observations)
         if self.ledger:
-            observations[:, -1 - self.features[0].size : -1] = self.features.reshape(self.batch, -1)
-            observations[:, -1] = self.time_left()
+            _append_ledger(self.features, self.slots, self.episode_length, observations)
         return observations
 
     def blank_info(self) -> Info:
@@ -195,3 +190,20 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
         from noma_envs.multicell.drawing import draw
 
         draw(figure, self.config, *self.scene(index))
+
+
+@kernel
+def _add_up(by_user: np.ndarray, power_w: np.ndarray, cost_per_w: float, rewards: np.ndarray) -> None:
+    for b in range(len(rewards)):
+        rewards[b] = by_user[b].sum() - cost_per_w * power_w[b].sum()
+
+
+@kernel
+def _append_ledger(features: np.ndarray, slots: np.ndarray, length: int, observations: np.ndarray) -> None:
+    """End each observation with the users' features, and the share of the episode that is left."""
+    flat = features.reshape(len(slots), -1)
+    start = np.uint64(observations.shape[1] - 1 - flat.shape[1])
+    for b in range(len(slots)):
+        for i in range(flat.shape[1]):
+            observations[b, start + np.uint64(i)] = flat[b, i]
+        observations[b, -1] = max(1 - slots[b] / length, 0.0) if slots[b] >= 0 else 0.0

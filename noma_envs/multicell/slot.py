@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from noma_envs.jit import formula, kernel
+from noma_envs.multicell.pairs import Pairs, repair_in_place
 from noma_envs.multicell.tile import (
     BEND,
     HARM,
@@ -47,16 +48,39 @@ def play(
 
     `user_rates_bps[B, K]` must arrive as zeros. `weights[B, K]`, unless empty, weigh the users in the objective.
     """
-    heard, work, width = _tile_for(gains)
+    heard, work, links, width = _tile_for(gains)
     link = single(constants[5:])
     for start in range(0, len(gains), width):
         _load(gains, pairs, users, weights, power_w, constants[0], start, heard, work)
-        update_rates(heard, work, link)
+        update_rates(heard, work, links, link)
         for _ in range(rounds):
-            update_slopes(heard, work, link)
+            update_slopes(heard, work, links, link)
             _dinkelbach_round(work, constants, gains.shape[2])
-            update_rates(heard, work, link)
+            update_rates(heard, work, links, link)
         _unload(work, pairs, users, constants, start, power_w, user_rates_bps, sum_rates_bps, rewards)
+
+
+@kernel
+def _allocate(
+    gains: np.ndarray,
+    pairs: np.ndarray,
+    users: np.ndarray,
+    first_user: np.ndarray,
+    places: int,
+    weights: np.ndarray,
+    constants: Constants,
+    start_w: float,
+    rounds: int,
+    repaired: np.ndarray,
+    power_w: np.ndarray,
+    user_rates_bps: np.ndarray,
+    sum_rates_bps: np.ndarray,
+    rewards: np.ndarray,
+) -> None:
+    if places:
+        repair_in_place(pairs, users, first_user, places, repaired)
+    power_w.fill(start_w)
+    play(gains, pairs, users, weights, constants, rounds, power_w, user_rates_bps, sum_rates_bps, rewards)
 
 
 @kernel
@@ -73,10 +97,9 @@ def _realise(
     sum_rates_bps: np.ndarray,
     rewards: np.ndarray,
 ) -> None:
-    heard, work, width = _tile_for(gains)
+    heard, work, links, width = _tile_for(gains)
     link, (_, cells, lanes) = single(constants[5:]), work.shape
     known_a, known_b, share = SLOPE, BEND, HARM  # rows that are free here
-    links = work.reshape(len(work), -1)
     for start in range(0, len(gains), width):
         _load(known, pairs, users, weights, power_w, constants[0], start, heard, work)
         update_psi(heard, work)
@@ -104,12 +127,12 @@ def _realise(
 
 
 @formula
-def _tile_for(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+def _tile_for(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """A tile, and how many environments it holds."""
     batch, cells, subchannels, _ = gains.shape
     width = max(1, min(batch, _LANES // subchannels, _TILE_GAINS // (2 * cells * cells * subchannels)))
-    heard, work = new_tile(cells, subchannels * width)
-    return heard, work, width
+    heard, work, links = new_tile(cells, subchannels * width)
+    return heard, work, links, width
 
 
 @formula
@@ -234,6 +257,25 @@ def run(
     """`play` on checked arrays. Returns user rates, sum rates and rewards."""
     outputs = _outputs(gains)
     play(gains, pairs, users, weights, constants, rounds, power_w, *outputs)
+    return outputs
+
+
+def allocate(
+    gains: np.ndarray,
+    pairs: np.ndarray,
+    tables: Pairs,
+    constants: Constants,
+    schedule: tuple[float, int],
+    weights: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Repair `pairs` in place, then `run` from a built-in allocator's (starting watts, rounds), all in one call.
+
+    Returns which links were repaired, the watts, and what `run` returns.
+    """
+    shape = pairs.shape
+    outputs = np.zeros(shape, bool), np.empty(shape, np.float32), *_outputs(gains)
+    places = tables.places if tables.coverage else 0
+    _allocate(gains, pairs, tables.users, tables.first_user, places, weights, constants, *schedule, *outputs)
     return outputs
 
 

@@ -83,15 +83,15 @@ class LinkTeam(Team):
     def join(self, actions: Any, lead: tuple[int, ...]) -> Any:
         return self.controls.join(actions, lead)
 
-    def infos(self, info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-        columns = info["pairs"].ravel().tolist(), info["power_w"].ravel().tolist()
-        infos = [{"pair": pair, "power_w": power_w} for pair, power_w in zip(*columns, strict=False)]
+    def infos(self, agents: list[str], info: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
+        rows = zip(agents, info["pairs"].ravel().tolist(), info["power_w"].ravel().tolist())
+        infos = {agent: {"pair": pair, "power_w": power_w} for agent, pair, power_w in rows}
         if self.masks is not None:
-            for one, mask in zip(infos, self.masks.copy(), strict=False):
+            for one, mask in zip(infos.values(), self.masks.copy()):
                 one["action_mask"] = mask
         if "violations" in info:
             counts = np.add.reduceat(info["violations"][0], self.pairs.first_user[:-1], dtype=np.int64)
-            for one, count in zip(infos, counts.repeat(self.pairs.shape[1]).tolist(), strict=False):
+            for one, count in zip(infos.values(), counts.repeat(self.pairs.shape[1]).tolist()):
                 one["violations"] = count
         return infos
 

@@ -5,11 +5,12 @@ the solvers from candidate pairings. Lanes are the innermost axis of both arrays
 
     heard[m, c, u, lane]   the gain over the noise power from site c to user u (0 or 1) of cell m's pair
     work[field, m, lane]   the fields below; those of two rows have one for each user
+    links[field, link]     the same memory, with cells and lanes on one axis
 """
 
 import numpy as np
 
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula
 from noma_envs.radio.fastmath import ONE, TINY, ZERO, log1p
 from noma_envs.radio.link import Link, pair_sinrs, pair_slopes
 
@@ -32,13 +33,13 @@ def single(link: Link) -> Link:
 
 
 @formula
-def new_tile(cells: int, lanes: int) -> tuple[np.ndarray, np.ndarray]:
+def new_tile(cells: int, lanes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     work = np.zeros((FIELDS, cells, lanes), np.float32)
     for u in range(2):
         for m in range(cells):
             for lane in range(lanes):
                 work[WEIGHT + u, m, lane] = ONE
-    return np.zeros((cells, cells, 2, lanes), np.float32), work
+    return np.zeros((cells, cells, 2, lanes), np.float32), work, work.reshape(FIELDS, cells * lanes)
 
 
 @formula
@@ -59,11 +60,10 @@ def update_psi(heard: np.ndarray, work: np.ndarray) -> None:
                 work[PSI + u, m, lane] = heard[m, m, u, lane] * work[DAMPING + u, m, lane]
 
 
-@kernel
-def update_rates(heard: np.ndarray, work: np.ndarray, link: Link) -> None:
+@formula
+def update_rates(heard: np.ndarray, work: np.ndarray, links: np.ndarray, link: Link) -> None:
     """From POWER, set DAMPING, PSI and RATE (Eq. 5)."""
     update_psi(heard, work)
-    links = work.reshape(FIELDS, -1)
     for i in range(links.shape[1]):
         first, second = pair_sinrs(
             links[PSI, i], links[PSI + 1, i], links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i], link
@@ -71,11 +71,10 @@ def update_rates(heard: np.ndarray, work: np.ndarray, link: Link) -> None:
         links[RATE, i], links[RATE + 1, i] = log1p(first), log1p(second)
 
 
-@kernel
-def update_slopes(heard: np.ndarray, work: np.ndarray, link: Link) -> None:
+@formula
+def update_slopes(heard: np.ndarray, work: np.ndarray, links: np.ndarray, link: Link) -> None:
     """After `update_rates`, set SLOPE, BEND and HARM."""
     _, cells, lanes = work.shape
-    links = work.reshape(FIELDS, cells * lanes)
     for i in range(cells * lanes):
         links[EXPOSURE, i], links[EXPOSURE + 1, i], links[BEND, i] = pair_slopes(
             links[PSI, i], links[PSI + 1, i], links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i], link

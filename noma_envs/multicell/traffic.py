@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,7 +63,7 @@ class TrafficConfig(PlanningConfig):
     def reward_unit(self) -> str:
         return "minus cost a slot"
 
-    @property
+    @cached_property
     def cost_per_w(self) -> float:
         return self.energy_price * self.slot_s * 1e3
 
@@ -71,7 +72,7 @@ class TrafficConfig(PlanningConfig):
 
     def user_weights(self, features: np.ndarray) -> np.ndarray:
         """Each user's backlog."""
-        return features[..., 1:] @ np.full(self.deadline_slots, 1 / FULL, np.float32)
+        return _backlogs(np.ascontiguousarray(features))
 
 
 def bursts(rng: np.random.Generator, slots: int, config: TrafficConfig) -> np.ndarray:
@@ -116,7 +117,7 @@ class Queues(Ledger):
         counts, rewards = np.zeros((4, *user_rates_bps.shape), np.int64), np.empty(user_rates_bps.shape)
         per_bps = config.slot_s / config.packet_bits
         _serve(user_rates_bps, per_bps, self.arrivals, slots, length, config.buffer_packets, state, counts, rewards)
-        return rewards, dict(zip(config.user_counts, counts, strict=False)), state
+        return rewards, {key: counts[i] for i, key in enumerate(config.user_counts)}, state
 
     def features(self) -> np.ndarray:
         features = np.empty(self.state.shape, np.float32)
@@ -179,3 +180,12 @@ def _scale(state: np.ndarray, length: int, per_packet: float, features: np.ndarr
         out[i] = packets[i] * per_packet
     for i in range(0, len(out), state.shape[2]):
         out[i] = min(packets[i] / length, 8.0)
+
+
+@kernel
+def _backlogs(features: np.ndarray) -> np.ndarray:
+    backlogs = np.empty(features.shape[:2], np.float32)
+    for b in range(len(features)):
+        for k in range(features.shape[1]):
+            backlogs[b, k] = features[b, k, 1:].sum() / FULL
+    return backlogs

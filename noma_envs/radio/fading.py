@@ -108,11 +108,16 @@ def fade_in_time_and_frequency(
         for k in range(users):
             for j in range(subcarriers):
                 field[0, j] = field[1, j] = 0
-            for mode in range(count):
-                real, imag = taps[b, 0, k * count + mode], taps[b, 1, k * count + mode]
+            for mode in range(0, count, 3):  # three at a time, which saves most loads and stores; spare ones count 0
+                two, three = min(mode + 1, count - 1), min(mode + 2, count - 1)
+                x1, y1 = taps[b, 0, k * count + mode], taps[b, 1, k * count + mode]
+                x2, y2 = taps[b, 0, k * count + two] * (two > mode), taps[b, 1, k * count + two] * (two > mode)
+                x3, y3 = taps[b, 0, k * count + three] * (three > two), taps[b, 1, k * count + three] * (three > two)
                 for j in range(subcarriers):
-                    field[0, j] += real * modes[0, mode, j] - imag * modes[1, mode, j]
-                    field[1, j] += real * modes[1, mode, j] + imag * modes[0, mode, j]
+                    u1, u2, u3 = modes[0, mode, j], modes[0, two, j], modes[0, three, j]
+                    v1, v2, v3 = modes[1, mode, j], modes[1, two, j], modes[1, three, j]
+                    field[0, j] = field[0, j] + (x1 * u1 - y1 * v1) + (x2 * u2 - y2 * v2) + (x3 * u3 - y3 * v3)
+                    field[1, j] = field[1, j] + (x1 * v1 + y1 * u1) + (x2 * v2 + y2 * u2) + (x3 * v3 + y3 * u3)
             mean = mean_gains[b, 0, 0, k]
             for j in range(subcarriers):
                 gains[b, 0, j, k] = mean * (field[0, j] * field[0, j] + field[1, j] * field[1, j])

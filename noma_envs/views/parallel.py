@@ -78,7 +78,7 @@ class NomaParallelEnv(SingleFace, ParallelEnv):
         rewards, info, ended = simulator.step(self.joint_action(actions), (), simulator.everyone)
         observations, infos = self._report()
         if "agent_rewards" in info:
-            earned = dict(zip(agents, info["agent_rewards"][0].tolist(), strict=False))
+            earned = dict(zip(agents, info["agent_rewards"][0].tolist()))
         else:
             earned = dict.fromkeys(self._nobody, rewards.item())
         terminations, truncations = self._nobody.copy(), self._nobody.copy()
@@ -107,5 +107,6 @@ class NomaParallelEnv(SingleFace, ParallelEnv):
         team = simulator.config.team
         if self.render_mode == "human":
             self.render()
-        views, infos = team.views(simulator.observe())[0], team.infos(simulator.last_info)
-        return dict(zip(agents, views, strict=False)), dict(zip(agents, infos, strict=False))
+        views = np.empty((1, team.size, team.view_size), np.float32)
+        team.fill(simulator.observe(), views)
+        return dict(zip(agents, views[0])), team.infos(agents, simulator.last_info)

@@ -77,7 +77,9 @@ class PooledLearner(Learner, MultiCellAgent):
             if len(self.pool) >= settings.batch_size:
                 self.network.train()
                 losses.append(self.update(self.pool.sample(self.rng, settings.batch_size)))
-        return {name: torch.stack([one[name] for one in losses]).mean().item() for name in (losses[0] if losses else ())}
+        return {
+            name: torch.stack([one[name] for one in losses]).mean().item() for name in (losses[0] if losses else ())
+        }
 
     def epsilon_greedy(self, values: Tensor) -> np.ndarray:
         """`values[B, M, N, options]`, with those of each exploring link replaced by random ones."""

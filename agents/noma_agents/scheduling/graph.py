@@ -15,12 +15,17 @@ from noma_agents.networks import adam, descend
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
 
+FEATURES, MARGIN_FEATURES = 10, 2
+_WEIGHTS, _MARGINS = np.float32([0.1, 0.05, 0.2, 0.3]), np.float32([0.8, 1.4, 1.1, 1.3])  # untrained
+
 
 @dataclass(frozen=True, kw_only=True)
 class GraphSettings(Settings):
     slots: int = 640_000
-    pairs: int = 16
+    pairs: int = 42
     """Mirrored perturbations for each update. A round plays the whole episodes that fit in its share of the budget."""
+    episode_length: int = 64
+    """Of training episodes, at most. Shorter ones give more perturbations for the budget."""
     noise: float = 0.12
     learning_rate: float = 0.06
 
@@ -51,8 +56,9 @@ def node_features(users: Users) -> np.ndarray:
 class Graph(Learner, Scheduler):
     """One round of messages and a linear read-out, the same for every user, so any network size will do.
 
-    On Traffic the outputs are the log weights of the backlog, of packets within three slots of their deadline and of
-    those on their last, and a log margin on the caps that hedges against stale gains. Fair uses the first alone.
+    On Traffic it sets the log weights of four tiers: the backlog, twice; the packets within three slots of their
+    deadline; and those on their last. From its first features it also sets a log margin on each tier's cap, which
+    hedges against stale gains. Fair has one weight.
     """
 
     presets = {"default": GraphSettings()}
@@ -60,47 +66,50 @@ class Graph(Learner, Scheduler):
     settings: GraphSettings
 
     def build(self) -> None:
-        self.network = torch.nn.Linear(10, TIERS + 1 if self.config.family == "traffic" else 1, bias=False)
-        torch.nn.init.zeros_(self.network.weight)
+        size = TIERS * (FEATURES + MARGIN_FEATURES) if self.config.family == "traffic" else FEATURES
+        self.network = torch.nn.ParameterDict({"weight": torch.zeros(size)})
         self.optimiser = adam(self.network.parameters(), self.settings.learning_rate)
         self.perturbations: np.ndarray | float = 0.0
 
     def values(self, users: Users) -> tuple[np.ndarray, np.ndarray]:
-        """Untrained, it is max-weight or proportional fairness, untuned."""
         features = node_features(users)
         weight = self.network.get_parameter("weight").detach().numpy() + self.perturbations
-        outputs = np.exp(np.clip(features @ weight.swapaxes(-1, -2), -10, 10))
+        weight = weight.reshape(-1, TIERS if users.queued else 1, FEATURES + MARGIN_FEATURES * users.queued).swapaxes(
+            1, 2
+        )
+        factors = np.exp(np.clip(features @ weight[:, :FEATURES], -10, 10))
         if not users.queued:
-            return users.values(outputs[..., 0] * np.exp(2 * features[..., 1]))
+            return users.values(factors[..., 0] * np.exp(2 * features[..., 1]))
         deadline = self.config.deadline_slots
-        tiers = users.at_least[..., [0, max(deadline - 3, 0), deadline - 1]]
-        weights = 0.05 * outputs[..., :TIERS]
-        weights[..., 0] *= users.backlog
-        return users.values(weights, tiers * outputs[..., TIERS:])
+        tiers = users.at_least[..., [0, 0, max(deadline - 3, 0), deadline - 1]] * _MARGINS
+        return users.values(
+            _WEIGHTS * factors, tiers * np.exp(np.clip(features[..., :MARGIN_FEATURES] @ weight[:, FEATURES:], -3, 3))
+        )
 
     def learn(self, slots: int) -> dict[str, float]:
         config, settings, weight = self.config, self.settings, self.network.get_parameter("weight")
-        episodes, first, rewards = slots // config.episode_length // 2, self.env_seed, []
+        length = min(config.episode_length, settings.episode_length)
+        episodes, first, rewards = slots // length // 2, self.env_seed, []
         start, updates = self.progress, -(-episodes // settings.pairs)
         for update in range(updates):
             count = min(settings.pairs, episodes - update * settings.pairs)
             noise = self.rng.standard_normal((count, *weight.shape), np.float32)
             self.perturbations = settings.noise * np.concatenate([noise, -noise])
-            plus, minus = self.returns(first + update * settings.pairs, count).reshape(2, count)
+            plus, minus = self.returns(first + update * settings.pairs, count, length).reshape(2, count)
             self.perturbations = 0.0
             advantages = np.sign(plus - minus) * np.abs(plus - minus) ** 0.5  # a few hard drops must not decide all
             ascent = np.tensordot(advantages / (np.sqrt((advantages**2).mean()) + 1e-9), noise, 1) / count
             progress = start + update / updates / settings.rounds
             descend(self.optimiser, -(weight * torch.as_tensor(ascent)).sum(), 1 - progress)
-            rewards.append((plus + minus).mean() / 2 / config.episode_length)
+            rewards.append((plus + minus).mean() / 2 / length)
         return {"reward": float(np.mean(rewards))} if rewards else {}
 
-    def returns(self, first_seed: int, count: int) -> np.ndarray:
+    def returns(self, first_seed: int, count: int, length: int) -> np.ndarray:
         """Of `count` episodes, each played twice."""
-        simulator = self.config.simulator(2 * count)
+        simulator = self.config.replace(episode_length=length).simulator(2 * count)
         starts = training_starts(self.config, first_seed, count)
         options = starts and {"start_slot": np.tile(starts["start_slot"], 2)}
         simulator.reset([*range(first_seed, first_seed + count)] * 2, simulator.everyone, options)
-        for _ in range(self.config.episode_length):
+        for _ in range(length):
             simulator.step(self.act(simulator.observe()), (simulator.batch,), simulator.everyone)
         return simulator.episode_totals()["reward"]

@@ -9,12 +9,12 @@ import numpy as np
 
 from noma_envs.jit import formula, kernel
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.multicell.actions import DECADES, LEVEL_ACTIONS, LEVELS
+from noma_envs.multicell.actions import LEVEL_SHARES, LEVELS
 from noma_envs.multicell.tile import single
 from noma_envs.radio.fastmath import ONE, ZERO, log1p
 from noma_envs.radio.link import Link, pair_sinrs
 
-TIERS = 3
+TIERS = 4
 UNCAPPED = 1e9
 
 _LANES = 16  # the levels, padded to whole vectors
@@ -38,9 +38,7 @@ def schedule(
     users = np.concatenate(
         [np.zeros_like(split_weights)[..., None], split_weights[..., None], slopes, caps], 2, dtype=np.float32
     )
-    watts = np.where(LEVEL_ACTIONS > -1, config.max_power_w * 10 ** (DECADES * (LEVEL_ACTIONS - 1)), 0).astype(
-        np.float32
-    )
+    watts = LEVEL_SHARES * np.float32(config.max_power_w)
     typical = int(np.searchsorted(watts, config.typical_w))
     ceilings = (
         (typical - 2, typical - 1, typical, LEVELS, LEVELS) if config.cost_per_w else (LEVELS - 3, LEVELS, LEVELS)
@@ -62,19 +60,19 @@ def _link_nats(psi_a: float, psi_b: float, watts: float, weight_a: float, weight
 @formula
 def _room(user: np.ndarray, k: int, elsewhere: float) -> tuple:
     """A user's slopes, and what its caps leave beyond the rate that it has `elsewhere`."""
-    return (
-        user[k, _SLOPES],
-        user[k, _SLOPES + 1],
-        user[k, _SLOPES + 2],
+    slopes = user[k, _SLOPES], user[k, _SLOPES + 1], user[k, _SLOPES + 2], user[k, _SLOPES + 3]
+    return slopes, (
         max(user[k, _CAPS] - elsewhere, ZERO),
         max(user[k, _CAPS + 1] - elsewhere, ZERO),
         max(user[k, _CAPS + 2] - elsewhere, ZERO),
+        max(user[k, _CAPS + 3] - elsewhere, ZERO),
     )
 
 
 @formula
 def _worth(room: tuple, nats: float) -> float:
-    return room[0] * min(nats, room[3]) + room[1] * min(nats, room[4]) + room[2] * min(nats, room[5])
+    (s0, s1, s2, s3), (c0, c1, c2, c3) = room
+    return s0 * min(nats, c0) + s1 * min(nats, c1) + s2 * min(nats, c2) + s3 * min(nats, c3)
 
 
 @formula

@@ -114,7 +114,7 @@ class Lab:
             handles = {}
             for index, (y_label, lines) in enumerate(panels.items()):
                 axes = drawn.add_subplot(1, len(panels), index + 1, xlabel=x_label, ylabel=y_label)
-                for (series, (xs, ys)), style in zip(lines.items(), plots.styles(), strict=False):
+                for (series, (xs, ys)), style in zip(lines.items(), plots.styles()):
                     (handles[series],) = axes.plot(xs, ys, markevery=max(1, len(xs) // 8), **style)
                     if bands and index == 0:
                         axes.fill_between(xs, *bands[series], color=style["color"], alpha=0.15, lw=0)

@@ -32,7 +32,7 @@ class Pairing:
         self.exact = needed.keys() == set(config.cell_users)
         local = pairs.users - pairs.first_user[:-1, None, None]
         masks = np.bitwise_or.reduce(1 << np.minimum(local, MAX_EXACT_USERS), axis=2) * config.coverage
-        starts = dict(zip(needed, np.cumsum([0, *map(len, needed.values())]), strict=False))
+        starts = dict(zip(needed, np.cumsum([0, *map(len, needed.values())])))
         spans = np.array([(starts.get(size, 0), len(needed.get(size, ()))) for size in config.cell_users], np.int64)
         flat_needed = np.concatenate([*needed.values(), UNCONSTRAINED])
         self.tables = (pairs.users, pairs.first_user, pairs.counts, masks, flat_needed, spans)

@@ -72,13 +72,10 @@ class Relaxation:
         multipliers = np.zeros(config.cells)
         binding = power_w.sum(axis=1) > 0.99 * budget_w
         if binding.any():
-            lanes, work = new_tile(config.cells, config.subchannels)
             users = config.pairs.users[np.arange(config.cells)[:, None], pairs]
-            lanes[:] = heard[:, np.arange(config.subchannels)[:, None], users].transpose(1, 0, 3, 2)
-            work[POWER] = power_w
-            update_rates(lanes, work, single(config.link))
-            update_slopes(lanes, work, single(config.link))
-            surplus = (power_w * (work[SLOPE] - work[HARM] - ratio * bill_per_w)).sum(axis=1)
+            lanes = heard[:, np.arange(config.subchannels)[:, None], users].transpose(1, 0, 3, 2)
+            net_slopes = _net_slopes(np.ascontiguousarray(lanes, np.float32), power_w, single(config.link))
+            surplus = (power_w * (net_slopes - ratio * bill_per_w)).sum(axis=1)
             multipliers += binding * np.maximum(surplus, 0) / budget_w * (config.subchannels > 1)  # else a box limit
         return ratio * bill_per_w + multipliers, multipliers.sum() * budget_w - ratio * idle_w
 
@@ -117,7 +114,7 @@ def _tabulate(
     lanes, most_w = min(_LANES, combinations), np.float32(max_power_w)
     profits = np.zeros((subchannels, combinations), np.float32)  # every link off
     best_w = np.zeros((subchannels, combinations, cells), np.float32)
-    heard, work = new_tile(cells, lanes)
+    heard, work, links = new_tile(cells, lanes)
     profit = np.empty(lanes, np.float32)
     for n in range(subchannels):
         for first in range(0, combinations, lanes):
@@ -131,9 +128,9 @@ def _tabulate(
                 for m in range(cells):
                     for lane in range(lanes):
                         work[POWER, m, lane] = start_w * (pattern >> m & 1)
-                update_rates(heard, work, link)
+                update_rates(heard, work, links, link)
                 for done in range(_TABLE_ROUNDS):
-                    update_slopes(heard, work, link)
+                    update_slopes(heard, work, links, link)
                     for m in range(cells):
                         if done >= 2 or pattern >> m & 1:  # cells that start off stay so until the others settle
                             for lane in range(lanes):
@@ -141,7 +138,7 @@ def _tabulate(
                                 work[POWER, m, lane] = best_response(
                                     work[POWER, m, lane], work[SLOPE, m, lane], work[BEND, m, lane], cost, most_w
                                 )
-                    update_rates(heard, work, link)
+                    update_rates(heard, work, links, link)
                     if done not in (1, _TABLE_ROUNDS - 2, _TABLE_ROUNDS - 1):
                         continue
                     for lane in range(lanes):
@@ -156,3 +153,14 @@ def _tabulate(
                             for m in range(cells):
                                 best_w[n, first + lane, m] = work[POWER, m, lane]
     return profits, best_w
+
+
+@kernel
+def _net_slopes(heard: np.ndarray, power_w: np.ndarray, link: Link) -> np.ndarray:
+    """d (the network's rate) / d (each link's power), with a lane for each subchannel."""
+    _, work, links = new_tile(*power_w.shape)
+    for i in range(power_w.size):
+        links[POWER, i] = power_w.flat[i]
+    update_rates(heard, work, links, link)
+    update_slopes(heard, work, links, link)
+    return work[SLOPE] - work[HARM]
