@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from noma_bench.evaluation import evaluate
     from noma_bench.results import Result
     from noma_bench.runs import Run
-    from noma_bench.validation import Validation
+    from noma_bench.validation import Validation, report
 
-__all__ = ["Board", "Result", "Run", "Validation", "evaluate", "leaderboard"]
+__all__ = ["Board", "Result", "Run", "Validation", "evaluate", "leaderboard", "report"]
 
-_HOMES = dict(zip(__all__, ("board", "results", "runs", "validation", "evaluation", "board"), strict=True))
+_HOMES = dict(
+    zip(__all__, ("board", "results", "runs", "validation", "evaluation", "board", "validation"), strict=True)
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """For maintainers: `python -m noma_bench.publish FOLDER` recomputes what is missing in FOLDER, then replaces the
-committed results and the shipped weights. Each learner ships the seed with the best validation reward."""
+committed results and the shipped weights. Each learner ships the seed with the best validation reward. Results
+that the examples saved in FOLDER/TASK/external are committed too."""
 
 import shutil
 from pathlib import Path
@@ -22,6 +23,8 @@ def publish(folder: Path, /, tasks: tuple[str, ...] = tuple(TASKS), agents: tupl
         for target in (COMMITTED / task, SHIPPED / task):
             shutil.rmtree(target, ignore_errors=True)
             target.mkdir(parents=True)
+        for path in (folder / task / "external").glob("*.json"):
+            shutil.copy(path, COMMITTED / task)
         rivals: dict[str, list[Job]] = {}
         for job in jobs:
             shutil.copy(job.path, COMMITTED / task)

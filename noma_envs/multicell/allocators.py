@@ -41,9 +41,10 @@ def dinkelbach(gains: Any, pairs: Any, config: MultiCellConfig, weights: Any = N
 def dinkelbach_schedule(config: MultiCellConfig) -> tuple[float, int]:
     """Every link's starting watts, and the number of rounds. Both are part of a task's id.
 
-    Starting low lets the links that suffer most from interference stay off. Sum rate settles more slowly.
+    Starting low lets the links that suffer most from interference stay off. A budget that may bind settles more slowly.
     """
-    return 0.1 * config.typical_w, 16 if config.objective == "sum_rate" else 5
+    tight = config.objective == "sum_rate" or config.max_power_w < config.circuit_power_w * config.amplifier_efficiency
+    return 0.1 * config.typical_w, 16 if tight else 5
 
 
 def checked_weights(config: MultiCellConfig, weights: Any, batch: int) -> np.ndarray:

@@ -36,7 +36,7 @@ class Layer(nn.Module):
         self.from_user = nn.Linear(width, width, bias=False)
         self.from_other_subchannels = nn.Linear(width, width, bias=False)
         self.from_links = nn.Linear(width, 2 * width, bias=False)
-        self.link_update = nn.Sequential(nn.Linear(7 * width + 1, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
+        self.link_update = nn.Sequential(nn.Linear(8 * width + 4, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
         self.norm = nn.LayerNorm(width)
         self.readout = nn.Linear(width, 1)
         nn.init.zeros_(self.readout.weight)
@@ -50,7 +50,7 @@ class Layer(nn.Module):
         users = users + nn.functional.silu(mixed + self.from_other_subchannels(users.mean(1, keepdim=True)))
         heard = (to_links @ users).view(*links.shape[:3], -1)
         everyone = links.mean((1, 2), keepdim=True).expand_as(links)
-        links = self.norm(links + self.link_update(torch.cat([links, heard, everyone, level[..., None]], 3)))
+        links = self.norm(links + self.link_update(torch.cat([links, heard, everyone, level], 3)))
         return users, links, self.readout(links)[..., 0]
 
 
@@ -96,13 +96,25 @@ class GraphNetwork(nn.Module):
             logs = torch.stack([direct, disturbance, psi, psi * own_power], 3).add(0.05).log() / 3
             facts = torch.cat([logs, torch.stack([is_strong, is_weak, own_power.add(0.01).sqrt()], 3)], 3)
             share = received / disturbance[:, :, None]
-            threat = cross / (cross + disturbance[:, :, None] - received).clamp(min=1)  # its share at the typical power
+            others = (disturbance[:, :, None] - received).clamp(min=1)
+            relief, threat = (
+                (received / others).log1p(),
+                (cross / others).log1p(),
+            )  # nats: as it is, and at the typical power
             promise = at_home * psi[:, :, None]
             promise = promise / (promise.sum(3, keepdim=True) + 1e-9)
             exposed = (is_strong + 0.5 * is_weak)[:, :, None]
             to_users = torch.stack([at_home.expand_as(share), share], 3).flatten(2, 3).transpose(2, 3)
-            to_links = torch.stack([strong, weak, promise, share * exposed, threat * exposed], 3).flatten(2, 3)
-            users, links, change = layer(users, links, facts, power.add(0.01).log() / 2, to_users, to_links)
+            to_links = torch.stack(
+                [strong, weak, promise, share * exposed, relief * exposed, threat * exposed], 3
+            ).flatten(2, 3)
+            sums = [
+                (strong * (psi * own_power).log1p()[:, :, None]).sum(3),
+                (relief * is_strong[:, :, None]).sum(3),
+                (threat * is_strong[:, :, None]).sum(3),
+            ]
+            level = torch.stack([power.add(0.01).log(), *sums], 3) / 2
+            users, links, change = layer(users, links, facts, level, to_users, to_links)
             nepers = nepers + change
         return plan()
 

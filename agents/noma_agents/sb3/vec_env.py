@@ -6,8 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
-from noma_agents.episodes import split_seed, training_starts
-from noma_envs import checks, make_config
+from noma_agents.episodes import TrainingBatch
 from noma_envs.config import TaskConfig
 
 
@@ -21,16 +20,15 @@ class CentralVecEnv(VecEnv):
     """
 
     render_mode = None
+    per_agent = False
 
     def __init__(self, task: str | TaskConfig, num_envs: int, bootstrap: bool = True, **keywords: Any) -> None:
-        self.config = make_config(task, **keywords) if isinstance(task, str) else task.replace(**keywords)
-        self.simulator = self.config.simulator(checks.integer("num_envs", num_envs, 1))
-        self.bootstrap = bootstrap
+        self.episodes = TrainingBatch(task, num_envs, **keywords)
+        self.config, self.simulator, self.bootstrap = self.episodes.config, self.episodes.simulator, bootstrap
         self.rows, observation_space, action_space = self.layout()
         if isinstance(action_space, spaces.Dict):
             raise ValueError("Stable-Baselines3 takes no Dict actions: use action_format='box' or 'discrete'")
         super().__init__(num_envs * self.rows, observation_space, action_space)
-        self.seed()
 
     def layout(self) -> tuple[int, spaces.Space, spaces.Space]:
         """How many of SB3's environments one of ours stands for, and their spaces."""
@@ -43,38 +41,25 @@ class CentralVecEnv(VecEnv):
         return actions
 
     def seed(self, seed: int | None = None) -> list[int | None]:
-        """Choose the training episodes from the next `reset` on. They never meet the validation or test episodes."""
-        seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
-        self.first_seed: int | None = split_seed("training", seed)
+        self.episodes.seed(seed)
         return [seed] * self.num_envs
 
     def reset(self) -> np.ndarray:
-        simulator, first = self.simulator, self.first_seed
-        if first is None:
-            simulator.restart(simulator.everyone)
-        else:
-            starts = training_starts(self.config, first, simulator.batch)
-            simulator.reset(range(first, first + simulator.batch), simulator.everyone, starts)
-        self.first_seed = None
+        self.episodes.reset()
         return self.observe()
 
     def step_async(self, actions: np.ndarray) -> None:
         self.actions = actions
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict]]:
-        simulator = self.simulator
-        rewards, info, ended = simulator.step(self.join(self.actions), (simulator.batch,), simulator.everyone)
+        rewards, ended = self.episodes.step(self.join(self.actions), self.per_agent)
         infos: list[dict] = [{} for _ in range(self.num_envs)]
-        if ended[0]:
+        if ended:
             if self.bootstrap:
-                infos = [
-                    {"terminal_observation": last, "TimeLimit.truncated": not self.config.terminates}
-                    for last in self.observe()
-                ]
-            simulator.restart(ended)
-        own = self.rows > 1 and "agent_rewards" in info
-        rewards = info["agent_rewards"].ravel() if own else rewards.repeat(self.rows)
-        return self.observe(), rewards.astype(np.float32), ended.repeat(self.rows), infos
+                truncated = not self.config.terminates
+                infos = [{"terminal_observation": last, "TimeLimit.truncated": truncated} for last in self.observe()]
+            self.episodes.reset()
+        return self.observe(), rewards.ravel(), np.full(self.num_envs, ended), infos
 
     def close(self) -> None:
         """The simulator holds nothing but arrays."""
@@ -94,6 +79,8 @@ class CentralVecEnv(VecEnv):
 
 class SharedVecEnv(CentralVecEnv):
     """Every PettingZoo agent of every environment is one of SB3's environments, so all share one policy."""
+
+    per_agent = True
 
     def layout(self) -> tuple[int, spaces.Space, spaces.Space]:
         team = self.config.team

@@ -16,18 +16,18 @@ from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
 
 FEATURES, MARGIN_FEATURES = 10, 2
-_WEIGHTS, _MARGINS = np.float32([0.1, 0.05, 0.2, 0.3]), np.float32([0.8, 1.4, 1.1, 1.3])  # untrained
+_WEIGHTS, _MARGINS = np.float32([0.13, 0.05, 0.15, 0.25]), np.float32([0.8, 1.4, 1.1, 1.3])  # untrained
 
 
 @dataclass(frozen=True, kw_only=True)
 class GraphSettings(Settings):
     slots: int = 640_000
-    pairs: int = 42
+    pairs: int = 32
     """Mirrored perturbations for each update. A round plays the whole episodes that fit in its share of the budget."""
-    episode_length: int = 64
+    episode_length: int = 125
     """Of training episodes, at most. Shorter ones give more perturbations for the budget."""
-    noise: float = 0.12
-    learning_rate: float = 0.06
+    noise: float = 0.15
+    learning_rate: float = 0.025
 
 
 def node_features(users: Users) -> np.ndarray:
@@ -83,7 +83,8 @@ class Graph(Learner, Scheduler):
         deadline = self.config.deadline_slots
         tiers = users.at_least[..., [0, 0, max(deadline - 3, 0), deadline - 1]] * _MARGINS
         return users.values(
-            _WEIGHTS * factors, tiers * np.exp(np.clip(features[..., :MARGIN_FEATURES] @ weight[:, FEATURES:], -3, 3))
+            _WEIGHTS * factors * np.exp(users.head_age - 0.5 - 0.6 * users.level)[..., None],
+            tiers * np.exp(np.clip(features[..., :MARGIN_FEATURES] @ weight[:, FEATURES:], -3, 3)),
         )
 
     def learn(self, slots: int) -> dict[str, float]:

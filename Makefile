@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN = .venv/bin
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
+DEMO = runs/demo
+
+.PHONY: run test lint oldest-test interop
+
+.venv/installed: pyproject.toml requirements/tested.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP_INSTALL) --constraint requirements/tested.txt --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python $(PIP_INSTALL) --constraint requirements/tested.txt --editable ".[dev]"
+	touch $@
+
+# Train MDRL-UL on a share of the leaderboard's budget, and score it beside the baselines and the shipped weights.
+run: .venv/installed
+	$(BIN)/noma train mdrl-ul --set slots=128000 --out $(DEMO)
+	$(BIN)/noma evaluate $(DEMO) mdrl-ul random near-far greedy alternating --plot out/scores.png
+	@echo "The plot is in out/scores.png"
+
+test: .venv/installed-dev
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet tests/envs/test_properties.py
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Libraries whose pins conflict with ours get an environment each.
+.venv-%/installed: pyproject.toml requirements/%.txt
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python $(PIP_INSTALL) --requirement requirements/$*.txt --editable .
+	touch $@
+
+# Every library's example, against the real library. Pass options as in: make interop OPTIONS="--slots 12800"
+interop: .venv/installed-dev .venv-benchmarl/installed .venv-rllib/installed
+	$(BIN)/python docs/examples/train_sb3.py $(OPTIONS)
+	$(BIN)/python docs/examples/train_torchrl.py $(OPTIONS)
+	.venv-benchmarl/bin/python docs/examples/train_benchmarl.py $(OPTIONS)
+	.venv-rllib/bin/python docs/examples/train_rllib.py $(OPTIONS)
+
+# The environment tests on the oldest Gymnasium and PettingZoo that pyproject.toml allows.
+oldest-test: .venv/installed-dev
+	$(BIN)/python $(PIP_INSTALL) --no-deps --upgrade --target .venv/oldest gymnasium==1.2.2 pettingzoo==1.26.1
+	PYTHONPATH=.venv/oldest $(BIN)/pytest --quiet --numprocesses 2 tests/envs

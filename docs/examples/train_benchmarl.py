@@ -1,0 +1,53 @@
+"""BenchMARL: MAPPO through the shipped task class. It needs the versions in requirements/benchmarl.txt."""
+
+import tempfile
+from pathlib import Path
+
+import torch
+import tyro
+from benchmarl.algorithms import MappoConfig
+from benchmarl.experiment import Experiment, ExperimentConfig
+from benchmarl.experiment.callback import Callback
+from benchmarl.models import MlpConfig
+
+from noma_agents.interop.benchmarl import NomaTask
+from noma_agents.interop.torchrl import TorchPolicy
+from noma_bench import Validation, report
+
+ENVS, FRAMES = 256, 2560
+
+
+class Validate(Callback):
+    """BenchMARL's own "absolute metric" is the best single episode, so we score with the noma-envs protocol."""
+
+    def __init__(self, validation: Validation) -> None:
+        super().__init__()
+        self.validation = validation
+
+    def on_train_end(self, training_td: object, group: str) -> None:
+        frames, last = self.experiment.total_frames, self.experiment.config.max_n_frames
+        if (last - frames) % (5 * FRAMES) == 0:
+            self.validation(TorchPolicy(self.experiment.policy, self.validation.config), frames, keep=True)
+
+
+def main(task: str = "NOMA-MultiCell-v0", slots: int = 256_000, seed: int = 0, save: Path | None = None) -> None:
+    torch.set_num_threads(1)
+    noma = NomaTask(task)
+    settings = ExperimentConfig.get_from_yaml()
+    settings.gamma, settings.lr, settings.max_n_frames = (
+        noma.task_config.discount,
+        1e-3,
+        max(1, slots // FRAMES) * FRAMES,
+    )
+    settings.on_policy_n_envs_per_worker, settings.on_policy_collected_frames_per_batch = ENVS, FRAMES
+    settings.on_policy_minibatch_size, settings.on_policy_n_minibatch_iters = 256, 3
+    settings.evaluation, settings.loggers, settings.create_json = False, [], False
+    network = MlpConfig(num_cells=[64, 64], layer_class=torch.nn.Linear, activation_class=torch.nn.ReLU)
+    validation = Validation(noma.task_config)
+    with tempfile.TemporaryDirectory() as settings.save_folder:
+        Experiment(noma, MappoConfig.get_from_yaml(), network, seed, settings, callbacks=[Validate(validation)]).run()
+    report(validation.result(task, "benchmarl-mappo", seed), save)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

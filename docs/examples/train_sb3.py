@@ -1,0 +1,24 @@
+"""Stable-Baselines3: PPO with one policy shared by all agents, on the native batch."""
+
+from pathlib import Path
+
+import torch
+import tyro
+from stable_baselines3 import PPO
+
+from noma_agents.sb3 import SharedVecEnv
+from noma_bench import Validation, report
+
+
+def main(task: str = "NOMA-MultiCell-v0", slots: int = 64_000, seed: int = 0, save: Path | None = None) -> None:
+    torch.set_num_threads(1)
+    env = SharedVecEnv(task, num_envs=64)
+    discount = env.config.discount  # 0 on the one-step tasks, where the usual 0.99 all but stops learning
+    model = PPO("MlpPolicy", env, gamma=discount, n_steps=10, batch_size=960, n_epochs=3, learning_rate=2e-3, seed=seed)
+    validation = Validation(env.config, per_agent=True)
+    model.learn(slots * env.config.team.size, callback=validation.sb3_callback(every_slots=slots // 10))
+    report(validation.result(task, "sb3-ippo", seed), save)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,67 @@
+"""TorchRL: MAPPO, with a shared actor on each agent's view and one critic on the global state."""
+
+from pathlib import Path
+
+import torch
+import tyro
+from tensordict.nn import TensorDictModule
+from torchrl.modules import MLP, ProbabilisticActor
+from torchrl.objectives import ClipPPOLoss, ValueEstimators
+
+from noma_agents.interop.torchrl import NomaTorchEnv, TorchPolicy
+from noma_bench import Validation, report
+
+ENVS, STEPS, EPOCHS, MINIBATCH = 256, 5, 3, 160
+
+
+def main(task: str = "NOMA-MultiCell-v0", slots: int = 256_000, seed: int = 0, save: Path | None = None) -> None:
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    env = NomaTorchEnv(task, ENVS)
+    env.set_seed(seed)
+    config, team = env.config, env.config.team
+
+    logits = MLP(team.view_size, int(team.action_space().n), num_cells=[64, 64], activation_class=torch.nn.ReLU)
+    actor = ProbabilisticActor(
+        TensorDictModule(logits, [("agents", "observation")], [("agents", "logits")]),
+        in_keys={"logits": ("agents", "logits")},
+        out_keys=[("agents", "action")],
+        distribution_class=torch.distributions.Categorical,
+        return_log_prob=True,
+    )
+    values = MLP(config.observation_size, (team.size, 1), num_cells=[128, 128], activation_class=torch.nn.ReLU)
+    critic = TensorDictModule(values, ["state"], [("agents", "value")])
+    loss = ClipPPOLoss(
+        actor, critic, entropy_coeff=0.003, normalize_advantage=True, normalize_advantage_exclude_dims=(-2,)
+    )
+    loss.set_keys(**{key: ("agents", key) for key in ("action", "value", "reward", "done", "terminated")})
+    loss.make_value_estimator(ValueEstimators.GAE, gamma=config.discount, lmbda=0.9)
+    optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
+
+    validation, updates, data = Validation(config), max(1, slots // (ENVS * STEPS)), env.reset()
+    for update in range(updates):
+        optimiser.param_groups[0]["lr"] = 2e-3 * (1 - update / updates)
+        with torch.no_grad():
+            steps = []
+            for _ in range(STEPS):
+                step, data = env.step_and_maybe_reset(actor(data))
+                steps.append(step)
+            batch = torch.stack(steps, 1)
+            for flag in ("done", "terminated"):
+                batch["next", "agents", flag] = batch["next", flag][..., None].expand_as(
+                    batch["next", "agents", "reward"]
+                )
+            batch = loss.value_estimator(batch).exclude("next").reshape(-1)
+        for _ in range(EPOCHS):
+            for rows in torch.randperm(len(batch)).split(MINIBATCH):
+                terms = loss(batch[rows])
+                optimiser.zero_grad()
+                (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
+                optimiser.step()
+        if (updates - 1 - update) % 10 == 0:
+            validation(TorchPolicy(actor, config), (update + 1) * ENVS * STEPS, keep=True)
+    report(validation.result(task, "torchrl-mappo", seed), save)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
