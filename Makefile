@@ -3,7 +3,7 @@ BIN = .venv/bin
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 DEMO = runs/demo
 
-.PHONY: run test lint oldest-test interop
+.PHONY: run test lint oldest-test interop results
 
 .venv/installed: pyproject.toml requirements/tested.txt
 	$(PYTHON) -m venv .venv
@@ -46,3 +46,12 @@ interop: .venv/installed-dev .venv-benchmarl/installed .venv-rllib/installed
 oldest-test: .venv/installed-dev
 	$(BIN)/python $(PIP_INSTALL) --no-deps --upgrade --target .venv/oldest gymnasium==1.2.2 pettingzoo==1.26.1
 	PYTHONPATH=.venv/oldest $(BIN)/pytest --quiet --numprocesses 2 tests/envs
+
+# Every table and plot under docs/results. This takes hours, and resumes.
+results: .venv/installed-dev
+	$(BIN)/noma leaderboard --out docs/results/leaderboard
+	for one in solvers tasks tuning mdrl-ul s-lstm-uc; do \
+		$(BIN)/noma reproduce $$one && mkdir -p docs/results/$$one && cp out/$$one/*.* docs/results/$$one || exit 1; \
+	done
+	$(BIN)/noma speed --all --out docs/results/speed/steps
+	$(BIN)/noma speed --adapters --out docs/results/speed/adapters

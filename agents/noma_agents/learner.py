@@ -12,6 +12,8 @@ from noma_agents.agent import Agent
 from noma_agents.episodes import split_seed
 from noma_envs import checks
 
+PLANNING_SLOTS = {"fair": 160_000, "traffic": 640_000}  # every learner's budget on the tasks with a memory
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:

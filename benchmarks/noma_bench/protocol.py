@@ -67,14 +67,18 @@ def measure(log: dict[str, np.ndarray], config: Any) -> dict[str, np.ndarray]:
         }
     if config.terminates:
         rates = rates.mean(axis=1, keepdims=True)
-    jain = rates.sum(axis=2) ** 2 / np.maximum(rates.shape[2] * (rates**2).sum(axis=2), 1e-300)
     return metrics | {
         "mbit_per_j": (sum_rates / 1e6 / config.consumed_w(power_w)).mean(axis=1),
         "sum_rate_mbps": sum_rates.mean(axis=1) / 1e6,
         "rate_p5_kbps": np.percentile(rates, 5, axis=(1, 2)) / 1e3,
-        "jain": jain.mean(axis=1),
+        "jain": jain(rates).mean(axis=1),
         "starved_percent": 100 * (rates < STARVED_BPS).mean(axis=(1, 2)),
     }
+
+
+def jain(rates: np.ndarray) -> np.ndarray:
+    """Jain's index over the last axis: 1 for equal rates, and 1 / K when one user has all."""
+    return rates.sum(axis=-1) ** 2 / np.maximum(rates.shape[-1] * (rates**2).sum(axis=-1), 1e-30)
 
 
 def decision_seconds(policy: Any, observations: np.ndarray) -> float:

@@ -54,9 +54,12 @@ def cases(everything: bool) -> Iterator[Case]:
         yield from (Case(task, face, keywords) for face in ("single", "parallel", 64))
 
 
-def measure(stepper: Stepper, seconds: float) -> tuple[float, float]:
-    """Slots a second, and that over CartPole's. The two take turns, and each figure is the median over the turns."""
-    yardstick = _single(gymnasium.make("CartPole-v1"))
+def measure(stepper: Stepper, seconds: float, yardstick: Stepper | None = None) -> tuple[float, float]:
+    """Slots a second, and that over the yardstick's, by default CartPole's.
+
+    The two take turns, and each figure is the median over the turns.
+    """
+    yardstick = yardstick or _single(gymnasium.make("CartPole-v1"))
     stepper()  # compiles, or loads from the cache
     turns = np.array([[_rate(one, seconds / _ROUNDS / 2) for one in (stepper, yardstick)] for _ in range(_ROUNDS)])
     return float(np.median(turns[:, 0])), float(np.median(turns[:, 0] / turns[:, 1]))

@@ -42,10 +42,10 @@ class NomaTask(TaskClass):
         return {GROUP: [f"agent_{index}" for index in range(self.task_config.team.size)]}
 
     def observation_spec(self, env: Any) -> Composite:
-        return env.full_observation_spec_unbatched.select((GROUP, "observation"))
+        return Composite({GROUP: env.full_observation_spec_unbatched[GROUP]})
 
     def state_spec(self, env: Any) -> Composite:
-        return env.full_observation_spec_unbatched.select("state")
+        return Composite(state=env.full_observation_spec_unbatched["state"])
 
     def action_spec(self, env: Any) -> Composite:
         return env.full_action_spec_unbatched

@@ -35,7 +35,7 @@ class MultiCellAgent(Agent):
         """Where the split is part of the action, it is the weighted one."""
         config, shares = self.config, None
         if config.split == "agent":
-            gains = config.gains_from_observations(observations)
+            gains = config.gains_from_observations(observations[:, : config.observation_size])  # without any memory
             shares = best_shares(gains, pairs, power_w, config, self.user_weights(observations))
         return config.controls.encode(pairs, power_w, shares)
 

@@ -21,8 +21,8 @@ _NODES_AT_ONCE = 2**15  # at test time, so that activations stay in the processo
 
 @dataclass(frozen=True, kw_only=True)
 class GraphSettings(Settings):
-    width: int = 24
-    layers: int = 5
+    width: int = 16
+    layers: int = 8
     batch_size: int = 128
     learning_rate: float = 1e-2
 

@@ -8,7 +8,7 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
-from noma_agents.learner import Learner, Settings
+from noma_agents.learner import PLANNING_SLOTS, Learner, Settings
 from noma_agents.sb3.vec_env import CentralVecEnv, SharedVecEnv
 
 
@@ -48,7 +48,9 @@ class Ppo(Learner):
         """Where actions have consequences, rollouts are longer, and the budget is that of the task's leaderboard."""
         settings = super().preset(name, config)
         return (
-            settings.replace(slots=640_000, envs=64, steps=25, batch_size=2400, epochs=1, width=64)
+            settings.replace(
+                slots=PLANNING_SLOTS[config.family], envs=64, steps=25, batch_size=2400, epochs=1, width=64
+            )
             if config.discount
             else settings
         )

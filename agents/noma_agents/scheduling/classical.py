@@ -88,7 +88,7 @@ class MaxWeight(Classical):
 class DelayAware(Classical):
     """`MaxWeight` with a power of the backlog, raised by the head-of-line age, and lowered by the mean gain."""
 
-    tuned = {"traffic": (-2.65, 0.06, 2.3, 0.6)}
+    tuned = {"traffic": (-2.51, -0.03, 2.44, 0.76)}
 
     def weights(self, users: Users) -> np.ndarray:
         _, power, urgency, compensation = self.parameters

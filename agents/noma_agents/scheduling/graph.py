@@ -5,23 +5,23 @@ perturbation and its mirror image can play the very same episode, and their diff
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
 from noma_agents.episodes import training_starts
-from noma_agents.learner import Learner, Settings
+from noma_agents.learner import PLANNING_SLOTS, Learner, Settings
 from noma_agents.networks import adam, descend
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
 
-FEATURES, MARGIN_FEATURES = 10, 2
+FEATURES, MARGIN_FEATURES = 11, 2
 _WEIGHTS, _MARGINS = np.float32([0.13, 0.05, 0.15, 0.25]), np.float32([0.8, 1.4, 1.1, 1.3])  # untrained
 
 
 @dataclass(frozen=True, kw_only=True)
 class GraphSettings(Settings):
-    slots: int = 640_000
     pairs: int = 32
     """Mirrored perturbations for each update. A round plays the whole episodes that fit in its share of the budget."""
     episode_length: int = 125
@@ -34,10 +34,7 @@ def node_features(users: Users) -> np.ndarray:
     """`[B, K, F]`: a user's own figures, and messages from its cell and from the users of the sites that disturb it."""
     config = users.config
     at_home = (config.pairs.home == np.arange(config.cells)[:, None]).astype(np.float32)
-    heard = 10 ** (
-        2 * users.observations[:, : at_home.size * config.subchannels].reshape(-1, *config.gain_shape).mean(2)
-    )
-    cross = heard * (1 - at_home)
+    cross = 10 ** (2 * users.site_levels) * (1 - at_home)
     exposure = cross / (cross.sum(axis=1, keepdims=True) + 0.05)  # [B, M, K]; the noise is a 20 mW link at -1.3
     isolation = users.level - np.log10(cross.sum(axis=1) + 0.05) / 2
     if users.queued:
@@ -48,9 +45,12 @@ def node_features(users: Users) -> np.ndarray:
         need = 1 - np.log(users.throughput + 1 + 10 * users.time_left) / 2
         left = np.broadcast_to(2 * users.time_left - 1, need.shape)
         own = [need, left * need, left * isolation, np.exp(-users.throughput)]
+    fortune = 4 * (users.best_now - users.level) - 1
     cell_need = need @ at_home.T / config.pairs.sizes
     messages = [cell_need @ at_home, (exposure * cell_need[..., None]).sum(axis=1)]
-    return np.stack([np.ones_like(need), *own, users.level, isolation, np.abs(isolation) - 0.5, *messages], axis=2)
+    return np.stack(
+        [np.ones_like(need), *own, users.level, isolation, np.abs(isolation) - 0.5, fortune, *messages], axis=2
+    )
 
 
 class Graph(Learner, Scheduler):
@@ -64,6 +64,10 @@ class Graph(Learner, Scheduler):
     presets = {"default": GraphSettings()}
     group = "model"
     settings: GraphSettings
+
+    @classmethod
+    def preset(cls, name: str, config: Any) -> Any:
+        return super().preset(name, config).replace(slots=PLANNING_SLOTS[config.family])
 
     def build(self) -> None:
         size = TIERS * (FEATURES + MARGIN_FEATURES) if self.config.family == "traffic" else FEATURES
@@ -111,6 +115,8 @@ class Graph(Learner, Scheduler):
         starts = training_starts(self.config, first_seed, count)
         options = starts and {"start_slot": np.tile(starts["start_slot"], 2)}
         simulator.reset([*range(first_seed, first_seed + count)] * 2, simulator.everyone, options)
+        state = None
         for _ in range(length):
-            simulator.step(self.act(simulator.observe()), (simulator.batch,), simulator.everyone)
+            action, state = self.predict(simulator.observe(), state)
+            simulator.step(action, (simulator.batch,), simulator.everyone)
         return simulator.episode_totals()["reward"]

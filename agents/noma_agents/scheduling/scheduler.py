@@ -9,24 +9,37 @@ import numpy as np
 
 from noma_agents.multicell.agent import JointAgent
 from noma_agents.scheduling.solver import TIERS, UNCAPPED, schedule
+from noma_envs import checks
 from noma_envs.multicell.traffic import FULL
+
+
+def _gain_levels(config: Any, observations: np.ndarray) -> np.ndarray:
+    return observations[:, : math.prod(config.gain_shape)].reshape(-1, *config.gain_shape)
 
 
 class Users:
     """What a batch of observations says of each user. Arrays are `[B, K]` unless noted."""
 
     def __init__(self, config: Any, observations: np.ndarray) -> None:
-        self.config, self.observations = config, observations
-        self.features = config.read_features(observations)
+        """`observations` are `Scheduler.recall`'s. Levels are on the observation's scale: 20 dB to the unit."""
+        self.config, self.observations = config, observations[:, : config.observation_size]
+        self.features = config.read_features(self.observations)
         self.queued = config.family == "traffic"
-        self.time_left = observations[:, -1:]
+        self.time_left = self.observations[:, -1:]
+        self.site_levels = observations[:, config.observation_size :].reshape(
+            len(observations), config.cells, -1
+        )  # [B, M, K]
+        self.own = slice(None), config.pairs.home, np.arange(config.total_users)
 
-    @cached_property
+    @property
     def level(self) -> np.ndarray:
-        """The direct gain's mean over subchannels, on the observation's scale: 20 dB to the unit."""
-        config = self.config
-        gains = self.observations[:, : math.prod(config.gain_shape)].reshape(-1, *config.gain_shape)
-        return gains.mean(axis=2)[:, config.pairs.home, np.arange(config.total_users)]
+        """The direct gain's mean in dB, over the subchannels and the episode so far."""
+        return self.site_levels[self.own]
+
+    @property
+    def best_now(self) -> np.ndarray:
+        """The direct gain on this slot's best subchannel."""
+        return _gain_levels(self.config, self.observations).max(axis=2)[self.own]
 
     @cached_property
     def throughput(self) -> np.ndarray:
@@ -73,7 +86,17 @@ class Scheduler(JointAgent):
     def fixed_pairs(self, users: Users) -> np.ndarray | None:
         return None
 
+    def recall(self, observations: np.ndarray, state: Any, episode_start: Any) -> tuple[np.ndarray, Any]:
+        """The state sums each site's level at each user over the episode, and then counts the slots."""
+        levels = _gain_levels(self.config, observations).mean(axis=2).reshape(len(observations), -1)
+        sums = np.concatenate([levels, np.ones((len(levels), 1), np.float32)], axis=1)
+        if state is not None:
+            sums += checks.array("state", state, sums.shape, np.float32) * (
+                observations[:, -1:] < 1
+            )  # 1: a new episode
+        return np.concatenate([observations, sums[:, :-1] / sums[:, -1:]], axis=1), sums
+
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         config, users = self.config, Users(self.config, observations)
-        gains, split_weights = config.gains_from_observations(observations), config.user_weights(users.features)
+        gains, split_weights = config.gains_from_observations(users.observations), config.user_weights(users.features)
         return schedule(config, gains, split_weights, *self.values(users), self.fixed_pairs(users))

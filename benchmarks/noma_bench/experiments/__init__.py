@@ -1,3 +1,9 @@
 """The experiments of `noma reproduce`. Each module has a `STUDIES` dict of functions that take a `Lab`."""
 
-EXPERIMENTS = {"mdrl-ul": "mdrl_ul", "s-lstm-uc": "s_lstm_uc", "solvers": "solvers", "tuning": "tuning"}
+EXPERIMENTS = {
+    "mdrl-ul": "mdrl_ul",
+    "s-lstm-uc": "s_lstm_uc",
+    "solvers": "solvers",
+    "tasks": "tasks",
+    "tuning": "tuning",
+}

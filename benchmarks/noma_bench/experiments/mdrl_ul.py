@@ -14,15 +14,13 @@ from noma_envs import make_config
 TASK = "NOMA-MultiCell-v0"
 RIVALS = ("mdrl-ul", "dqn-ddpg", "ddpg-ul", "drla", "mdrla")
 EIGHT = {"subchannels": 8}
-SHORT = {"slots": 64_000}  # a quarter of the leaderboard's budget, for the sweeps with many runs
+SHORT = {"slots": 64_000, "rounds": 8}  # a quarter of the leaderboard's budget, for the sweeps with many runs
 BOTH = ("mbit_per_j", "sum_rate_mbps")
 
 
 def subchannels(lab: Lab) -> None:
     def points(agents: tuple[str, ...]) -> list[Point]:
-        return [
-            lab.point(agent, n, agent, TASK, {"subchannels": n}) for agent in agents for n in lab.some((2, 4, 6, 8))
-        ]
+        return [lab.point(agent, n, agent, TASK, {"subchannels": n}) for agent in agents for n in lab.some((2, 4, 8))]
 
     lab.finish(points((*RIVALS, "sdrl-ul")))
     lab.compare("fig-6-7", "Figs. 6 and 7: against subchannels", "subchannels", points((*RIVALS, "optimum")), BOTH)
@@ -35,7 +33,7 @@ def budget(lab: Lab) -> None:
     points = [
         lab.point(agent, watts, agent, TASK, {"max_power_w": watts}, SHORT)
         for agent in (*RIVALS, "optimum")
-        for watts in lab.some((2, 4, 6, 9, 12))
+        for watts in lab.some((2, 6, 12))
     ]
     lab.compare("fig-8", "Fig. 8: against the budget, 64,000 slots", "max_power_w", points, BOTH)
 
@@ -70,16 +68,17 @@ def over_time(lab: Lab) -> None:
 
 def _hyper_parameter(lab: Lab, name: str, title: str, variants: dict[str, dict[str, Any]]) -> None:
     points = [
-        lab.point(label, 8, "mdrl-ul", TASK, EIGHT, SHORT | variants[label]) for label in lab.some(list(variants))
+        lab.point(label, 8, "mdrl-ul", TASK, EIGHT, {"slots": 32_000, "rounds": 8} | variants[label])
+        for label in lab.some(list(variants))
     ]
-    title += ", 64,000 slots"
+    title += ", 32,000 slots"
     lab.compare(name, title, "subchannels", points, BOTH, plot=False)
     curves = {point.series: tuple(zip(*point.training["curve"], strict=True)) for point in points}
     lab.series(f"{name}-curves", title, "training slots", {"validation Mbit/J": curves})  # type: ignore[dict-item]
 
 
 def hyper_parameters(lab: Lab) -> None:
-    sizes = {f"batch {size}": {"batch_size": size} for size in (10, 50, 128, 256)}
+    sizes = {f"batch {size}": {"batch_size": size} for size in (10, 50, 128)}
     _hyper_parameter(lab, "fig-13", "Fig. 13: batch size", sizes)
     rates = ((0.1, 0.1), (0.01, 0.01), (1e-3, 1e-3), (1e-4, 1e-4), (8e-4, 1e-4))
     variants = {
@@ -126,12 +125,12 @@ def ablation(lab: Lab) -> None:
             "mdrl-ul-plus",
             TASK,
             None,
-            {"slots": 128_000} | {option: index < count for index, option in enumerate(options)},
+            SHORT | {option: index < count for index, option in enumerate(options)},
         )
         for count in range(len(options) + 1)
     ]
     lab.compare(
-        "ablation", "From MDRL-UL to mdrl-ul-plus, 128,000 slots", "options", points, ("mbit_per_j",), plot=False
+        "ablation", "From MDRL-UL to mdrl-ul-plus, 64,000 slots", "options", points, ("mbit_per_j",), plot=False
     )
 
 

@@ -13,12 +13,13 @@ from noma_bench.experiments.lab import Lab, Lines, Point, Study
 from noma_envs import make_config
 
 TASK, LSTM = "NOMA-Clustering-v0", "s-lstm-uc"
-USERS = (6, 12, 24)
+USERS = (12, 24)
+SHORT = {"slots": 8400}  # a quarter of the paper's samples, for the sweeps with many runs
 BOTH = ("score", "sum_rate_mbps")
 
 
 def _at(lab: Lab, series: str, users: int, agent: str = LSTM, settings: Any = None) -> Point:
-    episodes = protocol.EPISODES["test"] if users <= 12 else 40  # the reference is slow for many users
+    episodes = protocol.EPISODES["test"] if users <= 12 else 20  # the reference is slow for many users
     return lab.point(series, users, agent, TASK, {"users": users}, settings, episodes=episodes)
 
 
@@ -39,7 +40,7 @@ def _by_epoch(lab: Lab, name: str, title: str, points: list[Point]) -> None:
 def samples(lab: Lab) -> None:
     points = [
         _at(lab, f"{n:,} samples", users, settings={"slots": n})
-        for n in lab.some((24_000, 28_800, 33_600))
+        for n in lab.some((8400, 24_000, 33_600))
         for users in lab.some(USERS)
     ]
     lab.compare("fig-4", "Fig. 4: training size", "users", points, BOTH)
@@ -47,37 +48,37 @@ def samples(lab: Lab) -> None:
 
 def learning_rate(lab: Lab) -> None:
     points = [
-        _at(lab, f"rate {rate:g}", 12, settings={"learning_rate": rate, "rounds": 50})
+        _at(lab, f"rate {rate:g}", 12, settings=SHORT | {"learning_rate": rate, "rounds": 50})
         for rate in lab.some((1e-3, 1e-2, 0.1))
     ]
-    _by_epoch(lab, "fig-5", "Fig. 5: learning rate and epochs", points)
+    _by_epoch(lab, "fig-5", "Fig. 5: learning rate and epochs, 8,400 samples", points)
 
 
 def depth(lab: Lab) -> None:
     _by_epoch(
         lab,
         "fig-6",
-        "Fig. 6: depth and epochs",
-        [_at(lab, f"{n} layers", 12, settings={"layers": n}) for n in lab.some(range(2, 7))],
+        "Fig. 6: depth and epochs, 8,400 samples",
+        [_at(lab, f"{n} layers", 12, settings=SHORT | {"layers": n}) for n in lab.some(range(2, 7))],
     )
 
 
 def width(lab: Lab) -> None:
     points = [
-        lab.point(f"{layers} layers", nodes, LSTM, TASK, None, {"layers": layers, "width": nodes})
+        lab.point(f"{layers} layers", nodes, LSTM, TASK, None, SHORT | {"layers": layers, "width": nodes})
         for layers in lab.some((2, 4, 6))
         for nodes in lab.some((32, 40, 56))
     ]
-    lab.compare("fig-7", "Fig. 7: depth and width, 12 users", "hidden nodes", points, BOTH)
+    lab.compare("fig-7", "Fig. 7: depth and width, 12 users, 8,400 samples", "hidden nodes", points, BOTH)
 
 
 def activation(lab: Lab) -> None:
     points = [
-        _at(lab, name, users, settings={"activation": name})
+        _at(lab, name, users, settings=SHORT | {"activation": name})
         for name in ("relu", "sigmoid", "tanh", "sine")
         for users in lab.some(USERS)
     ]
-    lab.compare("fig-8", "Fig. 8: output activation", "users", points, BOTH)
+    lab.compare("fig-8", "Fig. 8: output activation, 8,400 samples", "users", points, BOTH)
 
 
 def over_time(lab: Lab) -> None:
@@ -110,7 +111,7 @@ def over_time(lab: Lab) -> None:
 
 def schemes(lab: Lab) -> None:
     agents = ("optimum", LSTM, "ann-uc", "duc", "oma")
-    points = [_at(lab, agent, users, agent) for agent in agents for users in lab.some((6, 12, 18, 24))]
+    points = [_at(lab, agent, users, agent) for agent in agents for users in lab.some((6, 12, 24))]
     points += [
         lab.point("graph, trained on 12", p.x, "graph", TASK, {"users": p.x}, shipped=True, episodes=p.jobs[0].episodes)
         for p in points

@@ -81,6 +81,12 @@ class SdrlUl(MdrlUl):
 class MdrlUlPlus(MdrlUl):
     presets = {
         "default": MdrlUlSettings(
-            own_view=True, centred=True, late_coverage=True, gains_in_attention=True, power_width=32
+            own_view=True,
+            centred=True,
+            late_coverage=True,
+            gains_in_attention=True,
+            power_width=32,
+            slots_per_update=128,
+            power_l2=0.0,
         )
     }

@@ -41,7 +41,8 @@ class MdrlUlSettings(PooledSettings):
 
 
 PAPER = MdrlUlSettings(
-    slots=3000,
+    slots=750,
+    rounds=3,
     channel_samples=750,
     slots_per_update=1,
     batch_size=50,

@@ -1,0 +1,55 @@
+"""Collecting from 256 environments through our adapters, and through each library's stock route."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import noma_envs
+from noma_agents.sb3 import SharedVecEnv
+from noma_bench.speed import MULTICELL, Stepper
+
+ENVS, _STEPS = 256, 5
+
+
+def rivals() -> Iterator[tuple[str, str, Stepper, Stepper]]:
+    """(library, its stock route, ours, theirs). SuperSuit and TorchRL come with the `dev` extra."""
+    import supersuit
+    from torchrl.envs import PettingZooWrapper, SerialEnv
+
+    from noma_agents.interop.torchrl import NomaTorchEnv
+
+    agents = supersuit.pettingzoo_env_to_vec_env_v1(noma_envs.parallel_env(MULTICELL))
+    stock = supersuit.concat_vec_envs_v1(agents, ENVS, base_class="stable_baselines3")
+    yield "Stable-Baselines3", "SuperSuit", _sb3(SharedVecEnv(MULTICELL, ENVS)), _sb3(stock)
+    serial = SerialEnv(ENVS, lambda: PettingZooWrapper(noma_envs.parallel_env(MULTICELL), categorical_actions=True))
+    yield (
+        "TorchRL",
+        "SerialEnv of PettingZooWrapper",
+        _torchrl(NomaTorchEnv(MULTICELL, ENVS), _STEPS),
+        _torchrl(serial, 1),
+    )
+
+
+def _sb3(env: Any) -> Stepper:
+    env.reset()
+    actions = np.random.default_rng(0).integers(env.action_space.n, size=env.num_envs)
+
+    def play() -> int:
+        for _ in range(_STEPS):
+            env.step(actions)
+        return _STEPS * ENVS
+
+    return play
+
+
+def _torchrl(env: Any, steps: int) -> Stepper:
+    data, actions = env.reset(), env.full_action_spec.rand()
+
+    def play() -> int:
+        nonlocal data
+        for _ in range(steps):
+            _, data = env.step_and_maybe_reset(data.update(actions))
+        return steps * ENVS
+
+    return play
