@@ -9,9 +9,9 @@ import sys
 import sysconfig
 
 import pytest
-from support import ROOT
 
 import noma_envs
+from support import ROOT
 
 PAGES = [
     page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if "```python" in page.read_text()

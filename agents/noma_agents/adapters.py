@@ -13,7 +13,7 @@ def ask(policy: Any, observations: np.ndarray, state: Any) -> tuple[Any, Any]:
 
 
 class PerAgent:
-    """`policy.predict` takes agents' views `[B * agents, size]`, environment by environment, and gives an action for each."""
+    """`policy.predict` takes agents' views `[B * agents, size]` in order, and gives an action for each."""
 
     acts = "per agent"
 

@@ -52,6 +52,7 @@ class Learner(Agent):
 
     presets: ClassVar[dict[str, Any]] = {"default": Settings()}
     tied_to: ClassVar[tuple[str, ...]] = ()  # the keywords that trained weights cannot be moved across
+    keeps: ClassVar[tuple[str, ...]] = ("observation",)  # those that they bring along, whatever the environment has
 
     network: torch.nn.Module
 

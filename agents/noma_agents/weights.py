@@ -10,7 +10,9 @@ import safetensors
 import safetensors.torch
 import torch
 
+from noma_agents.agent import Agent
 from noma_agents.learner import Learner
+from noma_agents.multicell.agent import Translated
 from noma_agents.storage import stamped, unstamped
 from noma_envs.tasks import completed
 
@@ -40,7 +42,8 @@ class Weights:
         except safetensors.SafetensorError as error:
             raise ValueError(f"{path} is damaged, or is not a safetensors file: {error}") from error
         content = unstamped("weights", FORMAT_VERSION, header, path)
-        return cls(path, **content | {"config": completed(content["task"], content["config"])})
+        content["config"] = completed(content["task"], content["config"])
+        return cls(path, **content)
 
     def misfit(self, learner: type[Learner], config: Any) -> str:
         """Why these weights cannot play `config`, or nothing."""
@@ -48,10 +51,12 @@ class Weights:
         clashes = [key for key in learner.tied_to if self.config.get(key) != wanted.get(key)]
         return ", ".join(f"{key}={self.config.get(key)!r}, not {wanted.get(key)!r}" for key in clashes)
 
-    def load(self, learner: type[Learner], config: Any, device: str = "cpu") -> Learner:
+    def load(self, learner: type[Learner], config: Any, device: str = "cpu") -> Agent:
         if misfit := self.misfit(learner, config):
             raise ValueError(f"the weights in {self.path} were trained for {misfit}")
-        agent = learner(config, learner.presets["default"].replace(**self.settings), self.seed, device)
+        kept = {key: self.config[key] for key in learner.keeps if key in self.config and ":" not in self.config[key]}
+        own = config.replace(**kept)
+        agent = learner(own, learner.presets["default"].replace(**self.settings), self.seed, device)
         tensors = safetensors.torch.load_file(self.path)
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError(f"the weights in {self.path} hold a NaN or an infinity")
@@ -59,7 +64,8 @@ class Weights:
             agent.network.load_state_dict(tensors)
         except RuntimeError as error:
             raise ValueError(f"the tensors in {self.path} do not fit {self.agent}'s network") from error
-        return agent
+        same = own.action_space() == config.action_space()
+        return agent if same else Translated(agent, config)
 
 
 def encode(tensors: dict[str, torch.Tensor], agent: str, task: str, learner: Learner) -> bytes:

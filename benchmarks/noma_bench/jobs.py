@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noma_agents.catalogue import find, is_learner
+from noma_agents.catalogue import find, is_learner, source_digest
 from noma_agents.storage import digest
 from noma_bench import protocol
 from noma_bench.entries import config_for, resolve
@@ -57,7 +57,9 @@ class Job:
     def path(self) -> Path:
         """Named after everything that decides the result, so that no other job's is ever taken for this one's."""
         what = (
-            self.run.identity() if self.run else [self.agent, self.task, departures(self.task, self.config.describe())]
+            self.run.identity()
+            if self.run
+            else [self.agent, self.task, departures(self.task, self.config.describe()), *source_digest(self.agent)]
         )
         seed = f"-seed{self.run.seed}" if self.run else ""
         return self.folder / f"{self.agent.rpartition(':')[2]}{seed}-{digest([what, self.episodes, self.split])}.json"

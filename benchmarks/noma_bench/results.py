@@ -69,7 +69,8 @@ class Result:
         content = unstamped("result", FORMAT_VERSION, Path(path).read_bytes(), Path(path))
         try:
             problem = completed(content["task"], content["problem"])
-            result = cls(**content | {"problem": {key: problem[key] for key in problem if key not in INTERFACE}})
+            content["problem"] = {key: problem[key] for key in problem if key not in INTERFACE}
+            result = cls(**content)
             if not len(result.rewards) or not np.isfinite(np.array(list(result.episodes.values()), float)).all():
                 raise ValueError("its episodes are empty or not finite")
         except (TypeError, KeyError, ValueError) as error:

@@ -18,7 +18,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noma_agents.catalogue import find, is_learner
+from noma_agents.catalogue import find, is_learner, source_digest
 from noma_agents.storage import digest, stamped, unstamped, versions, write_atomically
 from noma_bench.entries import RECORD_VERSION, config_for, read_record
 from noma_bench.validation import Validation
@@ -72,6 +72,7 @@ class Run:
             "config": self.config.describe(),
             "settings": settings,
             "seed": self.seed,
+            **({"code": source_digest(self.agent)} if ":" in self.agent else {}),
         }
 
     def identity(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from noma_bench.results import Result
 
 
 class Validation:
-    """Call it with a policy as training goes on. `curve` keeps (slots, mean reward), and `improved` marks a new best."""
+    """Call it with a policy as training goes on. `curve` keeps (slots, mean reward), and `improved` marks a best."""
 
     def __init__(self, config: Any, episodes: int | None = None, per_agent: bool = False) -> None:
         self.config, self.episodes, self.per_agent = config, episodes, per_agent

@@ -96,7 +96,7 @@ class ClusteringConfig(TaskConfig):
         values = checks.array(name, labels, (*lead, self.users), np.int64).reshape(-1, self.users)
         if (at := checks.first_out_of_range(values[:, None], self._label_limit)) >= 0:
             raise ValueError(
-                f"cluster number {values.flat[at]} of user {at % self.users} is out of range: it takes 0 to {self.users - 1}"
+                f"cluster number {values.flat[at]} of user {at % self.users} is not from 0 to {self.users - 1}"
             )
         return values
 

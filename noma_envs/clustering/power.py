@@ -143,7 +143,7 @@ def play(
     sum_rates_bps: np.ndarray,
     rewards: np.ndarray,
 ) -> None:
-    """Form the clusters of `labels[B * tries, K]` on `gains[B, J, K]`, evicting each one's weakest until it is feasible."""
+    """Form the clusters of `labels[B * tries, K]` on `gains[B, J, K]`, evicting the weakest where needed."""
     batch, subcarriers, users = gains.shape
     tries = len(labels) // batch
     slot = new_slot(subcarriers, users)

@@ -49,7 +49,7 @@ class Controls:
         return self._indices("action", action, lead), None
 
     def shares(self, action: Any, lead: tuple[int, ...]) -> np.ndarray:
-        """With `split="agent"`: the strong users' shares in an action that `decode` has taken. a asks for (1 + a) / 2."""
+        """With `split="agent"`: the strong users' shares in an action that `decode` has taken."""
         values = self._split_values(action, lead).reshape(self.batched)
         if np.isnan(values).any():
             raise ValueError("the split action holds a NaN")
@@ -150,7 +150,7 @@ class DiscreteControls(Controls):
 
 
 class BoxControls(Controls):
-    """For each link, a score for each of its cell's users then the power, then any split. The top two scores are paired."""
+    """For each link, a score for each of its cell's users then the power, then any split. The top two are paired."""
 
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)

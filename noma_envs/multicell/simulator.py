@@ -170,7 +170,7 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
     def blank_info(self) -> Info:
         config = self.config
         links, users = (self.batch, *config.pairs.shape), (self.batch, config.total_users)
-        info = {
+        info: Info = {
             "user_rates_bps": np.zeros(users, np.float32),
             "sum_rate_bps": np.zeros(self.batch, np.float32),
             "pairs": np.zeros(links, np.int64),

@@ -8,6 +8,8 @@ the solvers from candidate pairings. Lanes are the innermost axis of both arrays
     links[field, link]     the same memory, with cells and lanes on one axis
 """
 
+from typing import Any
+
 import numpy as np
 
 from noma_envs.jit import formula
@@ -95,7 +97,7 @@ def update_slopes(heard: np.ndarray, work: np.ndarray, links: np.ndarray, link: 
 
 
 @formula
-def best_response(power_w: float, slope: float, bend: float, cost: float, max_power_w: float) -> float:
+def best_response(power_w: float, slope: float, bend: float, cost: float, max_power_w: Any) -> float:
     """The power at which a link's slope falls to `cost` per watt, by one Newton step on 1 / slope.
 
     For a single logarithm that is exact water-filling, so a link can switch off, and come back.

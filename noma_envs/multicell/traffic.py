@@ -128,7 +128,7 @@ class Queues(Ledger):
 @kernel
 def _switch(uniforms: np.ndarray, burst_slots: float, idle_slots: float) -> np.ndarray:
     """A two-state Markov chain for each column, started from its stationary distribution."""
-    on = np.empty(uniforms.shape, np.bool_)
+    on: np.ndarray = np.empty(uniforms.shape, np.bool_)
     for t in range(len(on)):
         for k in range(on.shape[1]):
             chance = 1 - 1 / burst_slots if on[t - 1, k] else 1 / idle_slots

@@ -24,9 +24,9 @@ def draw_map(
         return
     for x, y in sites_m:
         axes.add_patch(Circle((x, y), radius_m, facecolor="0.96", edgecolor="0.75", zorder=0))
-    axes.scatter(*sites_m.T, marker="^", s=90, color="black", zorder=3)
+    axes.scatter(sites_m[:, 0], sites_m[:, 1], marker="^", s=90, color="black", zorder=3)
     labelled = len(positions_m) <= MOST_LABELS
-    axes.scatter(*positions_m.T, s=150 if labelled else 12, color=colours(groups), zorder=4)
+    axes.scatter(positions_m[:, 0], positions_m[:, 1], s=150 if labelled else 12, color=colours(groups), zorder=4)
     for user, (x, y) in enumerate(positions_m if labelled else []):
         axes.text(x, y, str(user), ha="center", va="center_baseline", color="white", size=8, weight="bold", zorder=5)
     axes.set(aspect="equal", xlabel="m", ylabel="m")

@@ -9,7 +9,7 @@ from noma_envs.radio.streams import bit_buffer, complex_normal, exponential, fil
 
 
 def jakes_correlation(speed_m_s: float, carrier_hz: float, slot_s: float) -> float:
-    """The `fading_correlation` of a moving user: |J0(2 pi Doppler slot)|. The sign makes no difference to power gains."""
+    """The `fading_correlation` of a moving user: |J0(2 pi Doppler slot)|. Power gains ignore the sign."""
     from scipy.constants import speed_of_light
     from scipy.special import j0
 

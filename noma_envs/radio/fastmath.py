@@ -6,8 +6,11 @@ import numpy as np
 
 from noma_envs.jit import formula
 
-ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
-TINY = np.float32(1e-30)  # keeps 0 / 0 at 0
+ZERO: Any = np.float32(0)
+HALF: Any = np.float32(0.5)
+ONE: Any = np.float32(1)
+TWO: Any = np.float32(2)
+TINY: Any = np.float32(1e-30)  # keeps 0 / 0 at 0
 LN2 = np.float32(np.log(2))
 
 _SQRT_HALF_BITS = 0x3F3504F3

@@ -15,7 +15,7 @@ class NomaAECEnv(parallel_to_aec_wrapper):
 
     def __init__(self, task: str, **keywords: Any) -> None:
         super().__init__(NomaParallelEnv(task, **keywords))
-        self.agents = []
+        self.agents: list[str] = []
 
     @property
     def max_cycles(self) -> int:

@@ -27,7 +27,7 @@ class NomaParallelEnv(SingleFace, ParallelEnv):
         self._open(task, config, 1, render_mode)
         self.metadata["name"] = task
         self.possible_agents = [f"agent_{index}" for index in range(team.size)]
-        self.agents = []
+        self.agents: list[str] = []
         self._nobody = dict.fromkeys(self.possible_agents, False)
         self.observation_spaces = dict.fromkeys(self.possible_agents, team.observation_space())
         self.action_spaces = {agent: team.action_space() for agent in self.possible_agents}

@@ -1,13 +1,13 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import FLAT, SELECTIVE, cases, loop_cluster, snapshots
 
 from noma_agents import load
 from noma_agents.clustering import labels
 from noma_agents.clustering.optimum import upper_bound
 from noma_agents.clustering.ranks import canonical
 from noma_envs import clustering, make_config
+from support import FLAT, SELECTIVE, cases, loop_cluster, snapshots
 
 
 def partitions(users):

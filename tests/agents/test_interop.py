@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import PPO
-from support import LARGE, MULTI
 from torchrl.envs import check_env_specs
 
 import noma_envs
 from noma_agents.episodes import split_seed
 from noma_agents.interop.torchrl import NomaTorchEnv
 from noma_agents.sb3 import CentralVecEnv, SharedVecEnv
+from support import LARGE, MULTI
 
 SETUPS = [(task, {}) for task in noma_envs.TASKS] + [
     (MULTI, {"users": (2, 3, 5)}),

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from support import FAIR, FLAT, MULTI, SELECTIVE, TRAFFIC, snapshots
 
 import noma_agents
 import noma_envs
@@ -16,6 +15,7 @@ from noma_agents.sb3 import CentralVecEnv, SharedVecEnv
 from noma_bench import Board, evaluate, protocol
 from noma_bench.entries import config_for
 from noma_envs import make_config, multicell
+from support import FAIR, FLAT, MULTI, SELECTIVE, TRAFFIC, snapshots
 
 LEARNERS = [name for name in AGENTS["multicell"] if is_learner(find(name, "multicell"))]
 
@@ -83,11 +83,11 @@ def test_shipped_weights_beat_their_untrained_selves(name):
 def test_agents_play_in_any_action_space_singly_and_in_batches(action_format):
     keywords = {} if action_format == "allocator" else {"power": "agent", "action_format": action_format}
     env, envs = gym.make(MULTI, **keywords), gym.make_vec(MULTI, 3, **keywords)
-    for name in set(AGENTS["multicell"]) - {"ppo", "ippo", "drla-fixed", "mdrla-fixed"}:
+    for name in set(AGENTS["multicell"]) - {"drla-fixed", "mdrla-fixed"}:
         agent = noma_agents.load(name, noma_envs.parallel_env(MULTI, **keywords))
         for face in (env, envs):
             action, state = agent.predict(face.reset(seed=0)[0], state=None, deterministic=True)
-            assert action in face.action_space and state is None and not face.step(action)[4]["repaired"].any()
+            assert action in face.action_space and state is None and np.min(face.step(action)[1]) > 1
 
 
 def test_both_halves_of_mdrl_ul_have_learned():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import MULTI, covering_choices, random_plan, snapshots
 
 from noma_agents import load
 from noma_agents.multicell.solvers import Optimum, best_pairs, upper_bound
 from noma_envs import make_config, multicell
+from support import MULTI, covering_choices, random_plan, snapshots
 
 
 def played(agent, config, observations, gains):

@@ -2,10 +2,10 @@ import json
 
 import pytest
 from PIL import Image
-from support import FLAT, MULTI, ROOT
 
 from noma_bench.cli import main
 from noma_bench.experiments import EXPERIMENTS
+from support import FLAT, MULTI, ROOT
 
 
 @pytest.fixture
@@ -57,7 +57,8 @@ def test_an_own_learner_trains_scores_and_joins_the_leaderboard(noma):
 
 def test_a_sweep_retrains_at_each_size(noma, tmp_path):
     table = noma(
-        "sweep greedy drla own_learner:Reinforce --over subchannels=1,2 --env episode_length=3 --set slots=256 rounds=1 --seeds 2 --episodes 3 --workers 1"
+        "sweep greedy drla own_learner:Reinforce --over subchannels=1,2 --env episode_length=3"
+        " --set slots=256 rounds=1 --seeds 2 --episodes 3 --workers 1"
     )
     assert table.count("drla") == 2 and len(list(tmp_path.glob("out/sweep/jobs/*.safetensors"))) == 8
     assert Image.open(tmp_path / "out/sweep/sweep.png").width > 500

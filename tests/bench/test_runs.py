@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from distributed import LocalCluster
-from support import FLAT, MULTI, TRAFFIC
 
 from noma_bench import Run, evaluate
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish
+from support import FLAT, MULTI, TRAFFIC
 
 TINY = {"slots": 768, "rounds": 3}
 NOMA = [sys.executable, "-m", "noma_bench"]

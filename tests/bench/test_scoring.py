@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import DQN, PPO
-from support import DATA, FAIR, FLAT, MULTI, TRAFFIC
 
 import noma_agents
 import noma_envs
@@ -16,6 +15,7 @@ from noma_agents.sb3 import CentralVecEnv, SharedVecEnv
 from noma_bench import Board, Result, Validation, evaluate, leaderboard, lineup, plots, statistics
 from noma_bench.results import committed
 from noma_bench.runs import Run
+from support import DATA, FAIR, FLAT, MULTI, TRAFFIC
 
 
 def test_intervals_cover_and_pairing_narrows_them():

@@ -4,11 +4,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from scipy.io import savemat
-from support import FLAT, MULTI, TRAFFIC
 
 import noma_envs
 from noma_envs import clustering, multicell
 from noma_envs.wrappers import PowerAllocation
+from support import FLAT, MULTI, TRAFFIC
 
 ERRORS = (ValueError, TypeError)
 GAINS = np.random.default_rng(0).uniform(1e-12, 1e-10, (3, 3, 4, 12)).astype(np.float32)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
-from support import FLAT, SELECTIVE, cases, loop_cluster, loop_powers
 
 from noma_envs import clustering, make_config
+from support import FLAT, SELECTIVE, cases, loop_cluster, loop_powers
 
 
 @pytest.mark.parametrize("case", cases("clustering"), ids=lambda case: case["note"])

@@ -10,12 +10,12 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test, state_test
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
-from support import DATA, FLAT, LARGE, MULTI, TRAFFIC, per_agent, row
 
 import noma_envs
 from envs.record_trajectories import trajectory
 from noma_envs.multicell import equal
 from noma_envs.wrappers import PowerAllocation
+from support import DATA, FLAT, LARGE, MULTI, TRAFFIC, per_agent, row
 
 VARIANTS = [(task, {"cells": 4} if task == LARGE else {}) for task in noma_envs.TASKS] + [
     (MULTI, {"users": (2, 3, 5)}),

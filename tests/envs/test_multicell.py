@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 from scipy.optimize import minimize
-from support import MULTI, cases, cell_options, covering_choices, loop_rates, random_plan, snapshots
 
 from noma_envs import make_config, multicell
 from noma_envs.multicell import torch_model
 from noma_envs.radio import link
+from support import MULTI, cases, cell_options, covering_choices, loop_rates, random_plan, snapshots
 
 LINKS = [
     {},

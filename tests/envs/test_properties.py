@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import FAIR, FLAT, MULTI, SELECTIVE, TRAFFIC, per_agent, row
 
 import noma_envs
+from support import FAIR, FLAT, MULTI, SELECTIVE, TRAFFIC, per_agent, row
 
 
 def extreme_gains(kind, shape):

@@ -3,11 +3,11 @@ import numba
 import numpy as np
 import pytest
 from scipy import special, stats
-from support import MULTI, SELECTIVE
 
 import noma_envs
 from noma_envs.radio import fastmath, streams
 from noma_envs.radio.geometry import hexagonal_sites
+from support import MULTI, SELECTIVE
 
 
 def compiled(function, values):

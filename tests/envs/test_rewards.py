@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FAIR, MULTI, TRAFFIC
 
 import noma_agents
 import noma_envs
 from noma_envs import multicell
+from support import FAIR, MULTI, TRAFFIC
 
 ACTION = np.arange(12) % 6
 

@@ -160,7 +160,7 @@ class Graph(Learner):
 
 @kernel
 def _assign(affinities: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Clusterings `[B, S, K]` in rank order. Gumbel `noise[B, S, K, K]` samples them, and zeros give the likeliest turns."""
+    """Clusterings `[B, S, K]` in rank order. Gumbel `noise[B, S, K, K]` samples them; zeros are greedy."""
     batch, samples, users, _ = noise.shape
     labels, liking = np.empty((batch, samples, users), np.int64), np.empty(users)
     for b in range(batch):

@@ -53,7 +53,10 @@ class Shard:
             window.append(features(observations := simulator.observe(), config))
         solver = Optimum if labeller(config) == "optimum" else LocalSearch
         labels = canonical(solver(config).act(observations), by_gain(config.gains_from_observations(observations)))
-        content = {"windows": np.stack(window, axis=1).astype(np.float32), "labels": labels.astype(np.int16)}
+        content: dict[str, np.ndarray] = {
+            "windows": np.stack(window, axis=1).astype(np.float32),
+            "labels": labels.astype(np.int16),
+        }
         return {self.path: safetensors.numpy.save(content)}
 
     def load(self) -> dict[str, np.ndarray]:

@@ -81,7 +81,7 @@ def _climb(
 ) -> None:
     batch, subcarriers, users = gains.shape
     slot, members = new_slot(subcarriers, users), np.empty(users + 1, np.int64)
-    values, nobody = np.empty(users), np.int64(-1)
+    values, nobody = np.empty(users), int(np.int64(-1))  # no literal, which would compile `_value` again for each use
     for b in range(batch):
         load_slot(slot, gains[b], owners[b], constants[0], flat)
         labels = clusters[b]

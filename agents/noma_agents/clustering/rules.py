@@ -29,7 +29,7 @@ class Random(Agent):
 class Interleave(Agent):
     """Deal the users, strongest first, to the clusters in turn.
 
-    The number of clusters is the best on 512 validation snapshots. They come from the model, never from a replayed trace.
+    The number of clusters is the best on 512 validation snapshots. They come from the model, never a trace.
     """
 
     group = "rule"

@@ -63,3 +63,19 @@ class JointAgent(MultiCellAgent):
 
     def act(self, observations: np.ndarray) -> Any:
         return self.encode(observations, *self.decide(observations))
+
+
+class Translated(MultiCellAgent):
+    """An agent that was built for another action format of the same problem."""
+
+    def __init__(self, inner: Agent, config: MultiCellConfig) -> None:
+        super().__init__(config)
+        self.inner, self.acts = inner, inner.acts
+        self.group = inner.group if inner.config.allocator is None else "allocator dinkelbach"
+
+    def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
+        pairs, self.power_w = self.inner.config.controls.decode(self.inner.act(observations), (len(observations),))
+        return pairs
+
+    def choose_power(self, observations: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        return super().choose_power(observations, pairs) if self.power_w is None else self.power_w

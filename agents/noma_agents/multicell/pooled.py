@@ -41,7 +41,7 @@ class PooledSettings(Settings):
 class PooledLearner(Learner, MultiCellAgent):
     """No action changes the next state, so targets are plain rewards: there is no discount and no target network."""
 
-    tied_to = ("cells", "users", "subchannels", "objective", "access", "observation")
+    tied_to = ("cells", "users", "subchannels", "objective", "access")
     settings: PooledSettings
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""DRLA and MDRLA: deep Q-learning over each link's pair and discrete power level. Reconstructions; see docs/agents.md."""
+"""DRLA and MDRLA: deep Q-learning over each link's pair and discrete power level. Both are reconstructions."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""A Stable-Baselines3 `.zip` as a policy. SB3's own `load` unpickles; this reads the archive's plain text and tensors."""
+"""A Stable-Baselines3 `.zip` as a policy. SB3's own `load` unpickles; this reads only text and tensors."""
 
 import io
 import json

@@ -25,21 +25,11 @@ class PpoSettings(Settings):
 
 
 class Ppo(Learner):
-    """It acts in the action space that it was trained in."""
+    """Central."""
 
     presets = {"default": PpoSettings(batch_size=160, epochs=4, learning_rate=1e-3)}
-    tied_to = (
-        "cells",
-        "users",
-        "subchannels",
-        "subcarriers",
-        "objective",
-        "power",
-        "action_format",
-        "access",
-        "observation",
-        "deadline_slots",
-    )
+    tied_to = ("cells", "users", "subchannels", "objective", "access", "deadline_slots")
+    keeps = ("observation", "power", "action_format")
     settings: PpoSettings
     adapter = CentralVecEnv
 
@@ -88,7 +78,7 @@ class Ppo(Learner):
         outer = np.random.get_state()  # noqa: NPY002 (SB3 shuffles with NumPy's global generator)
         np.random.seed(self.rng.integers(2**32))  # noqa: NPY002
         try:
-            self.model.learn(slots // self.rollout_slots * self.rollout_slots * self.env.rows, log_interval=None)
+            self.model.learn(slots // self.rollout_slots * self.rollout_slots * self.env.rows, log_interval=10**9)
         finally:
             np.random.set_state(outer)  # noqa: NPY002
         logged = self.model.logger.name_to_value

@@ -17,7 +17,7 @@ from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
 
 FEATURES, MARGIN_FEATURES = 11, 2
-_WEIGHTS, _MARGINS = np.float32([0.13, 0.05, 0.15, 0.25]), np.float32([0.8, 1.4, 1.1, 1.3])  # untrained
+_WEIGHTS, _MARGINS = np.array([[0.13, 0.05, 0.15, 0.25], [0.8, 1.4, 1.1, 1.3]], np.float32)  # untrained
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +84,7 @@ class Graph(Learner, Scheduler):
         factors = np.exp(np.clip(features @ weight[:, :FEATURES], -10, 10))
         if not users.queued:
             return users.values(factors[..., 0] * np.exp(2 * features[..., 1]))
-        deadline = self.config.deadline_slots
+        deadline = users.config.deadline_slots
         tiers = users.at_least[..., [0, 0, max(deadline - 3, 0), deadline - 1]] * _MARGINS
         return users.values(
             _WEIGHTS * factors * np.exp(users.head_age - 0.5 - 0.6 * users.level)[..., None],

@@ -30,8 +30,9 @@ def schedule(
     caps: np.ndarray,
     fixed_pairs: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs and watts `[B, M, N]` for the most value less `config.cost_per_w` a watt. `slopes`, `caps`: `[B, K, TIERS]`.
+    """Pairs and watts `[B, M, N]` for the most value less `config.cost_per_w` a watt.
 
+    `slopes` and `caps` are `[B, K, TIERS]`.
     The highest level allowed rises from sweep to sweep. Otherwise the first link would take on a whole backlog at
     high power, and no single move could spread it out again.
     """

@@ -1,6 +1,7 @@
 import io
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from noma_agents.adapters import ask
@@ -38,7 +39,7 @@ def run(
     for _ in range(min(checks.integer("slots", slots, 1), entry.config.episode_length) if animated else 1):
         action, state = ask(entry.policy, simulator.observe(), state)
         simulator.step(action, (1,), simulator.everyone)
-        frames.append(Image.fromarray(screen.show(simulator, 0)))
+        frames.append(Image.fromarray(np.asarray(screen.show(simulator, 0))))
     options = {"save_all": True, "append_images": frames[1:], "duration": 400, "loop": 0} if animated else {}
     frames[0].save(buffer := io.BytesIO(), out.suffix[1:], **options)
     write_atomically(out, buffer.getvalue())

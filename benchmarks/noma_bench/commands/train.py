@@ -44,7 +44,5 @@ def run(
         record = planned.train(folder, device, report)
         progress.update(bar, completed=planned.settings.rounds)
     rewards = [reward for _, reward in record["curve"]]
-    print(
-        f"{agent}: {rewards[0]:.3f} to {max(rewards[1:]):.3f} {unit} on validation, in {record['seconds']:.0f} s of training"
-    )
+    print(f"{agent}: {rewards[0]:.3f} to {max(rewards[1:]):.3f} {unit} on validation, in {record['seconds']:.0f} s")
     print(f"Score it with: noma evaluate {folder}" + (f" --kind {agent}" if ":" in agent else ""))

@@ -17,7 +17,7 @@ from noma_bench.jobs import Job, finish, raise_failures
 from noma_bench.results import problem_of
 from noma_bench.tables import Table
 
-Lines = dict[str, tuple[Sequence[Any], Sequence[float]]]  # by series: x and y
+Lines = dict[str, Any]  # by series: x and y
 
 LABELS = {
     "score": "% of reference",
@@ -71,7 +71,7 @@ class Lab:
         return values[:2] if self.quick else values
 
     def job(self, agent: str, task: str, keywords: Any = None, settings: Any = None, **options: Any) -> Job:
-        options = {"episodes": self.episodes, "device": self.device} | options
+        options = {"episodes": self.episodes, "device": self.device, **options}
         if self.quick:
             keywords = {"episode_length": 2} | (keywords or {})
             options["episodes"] = self.episodes

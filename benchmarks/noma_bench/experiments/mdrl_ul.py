@@ -53,7 +53,7 @@ def over_time(lab: Lab) -> None:
         {
             "entry": agent,
             "Mbit/J": f"{log['reward'].mean():.3f}",
-            "deviation within an episode, % of its mean": f"{100 * (log['reward'].std(1) / log['reward'].mean(1)).mean():.1f}",
+            "deviation in an episode, %": f"{100 * (log['reward'].std(1) / log['reward'].mean(1)).mean():.1f}",
         }
         for agent, log in logs.items()
     ]
@@ -74,7 +74,7 @@ def _hyper_parameter(lab: Lab, name: str, title: str, variants: dict[str, dict[s
     title += ", 32,000 slots"
     lab.compare(name, title, "subchannels", points, BOTH, plot=False)
     curves = {point.series: tuple(zip(*point.training["curve"], strict=True)) for point in points}
-    lab.series(f"{name}-curves", title, "training slots", {"validation Mbit/J": curves})  # type: ignore[dict-item]
+    lab.series(f"{name}-curves", title, "training slots", {"validation Mbit/J": curves})
 
 
 def hyper_parameters(lab: Lab) -> None:

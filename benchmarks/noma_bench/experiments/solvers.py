@@ -37,7 +37,8 @@ def multi_cell(lab: Lab) -> None:
         allocated = multicell.evaluate(gains, pairs, multicell.dinkelbach(gains, pairs, config), config).reward
         actions, alternating_ms = _played("alternating", config, observations)
         joint = {key: [action[key] for action in actions] for key in ("pair", "power")}
-        alternating = multicell.evaluate(gains, *config.controls.decode(joint, (len(gains),)), config).reward
+        pairs, power_w = config.controls.decode(joint, (len(gains),))
+        alternating = multicell.evaluate(gains, pairs, power_w, config).reward
         rows.append(
             {
                 "network": ", ".join(f"{key}={value}" for key, value in keywords.items()) or "default",

@@ -65,7 +65,7 @@ def frontier(lab: Lab) -> None:
         ]
         scheduled[f"{access.upper()} on Fair"] = tuple(
             [run[key].mean() for run in runs] for key in ("jain", "sum_rate_mbps")
-        )  # type: ignore[assignment]
+        )
     lab.series("frontier-fair", "Rate against fairness over an episode", "Jain's index", {"Mbit/s": scheduled})
 
     config = make_config("NOMA-MultiCell-v0")

@@ -34,7 +34,7 @@ def grid(lab: Lab) -> None:
 
 
 def tune(kind: Any, config: Any, quick: bool = False) -> tuple[list[float], float]:
-    """A classical scheduler's best parameters on the validation episodes, by Nelder and Mead's method, and its reward."""
+    """A classical scheduler's best parameters on validation, by Nelder and Mead's method, and its reward."""
     from scipy.optimize import minimize
 
     def loss(parameters: np.ndarray) -> float:

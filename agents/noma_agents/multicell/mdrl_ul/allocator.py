@@ -11,7 +11,7 @@ from noma_envs.radio.scaling import scale_gains
 
 
 class UlnnAllocator:
-    """`power=UlnnAllocator("runs/my-run")` takes the power network of your own run. `power="ulnn"` is the shipped one."""
+    """`power=UlnnAllocator("runs/my-run")` takes the ULNN of your own run. `power="ulnn"` is the shipped one."""
 
     def __init__(self, source: str | os.PathLike = "mdrl-ul") -> None:
         self.source = source

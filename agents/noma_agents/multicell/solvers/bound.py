@@ -75,7 +75,7 @@ def _bound_all(
         for c in range(cells):
             boxes[0, 0, c], boxes[0, 1, c] = 0.0, max_power_w
             floor_w[c] = 1 / (heard[:, c].max() + 1 / max_power_w)  # below this, the site is lost in the noise
-        top, visited, reached, bounds[e] = 0, 0, np.float64(found[e]), 0.0
+        top, visited, reached, bounds[e] = 0, 0, float(found[e]) + 0.0, 0.0
         while top >= 0:
             visited += 1
             for c in range(cells):

@@ -104,15 +104,15 @@ def improve_pairs(
                         disturbance += (c != m) * power_w[b, c, n] * (gains[b, c, n, k] * np.float32(1 / noise_w))
                     psi[n, k] = gains[b, m, n, k] * np.float32(1 / noise_w) / disturbance
                 for pair in range(count):
-                    i, one, two = (
+                    at, one, two = (
                         np.uint64(n * count + pair),
                         np.uint64(users[m, pair, 0]),
                         np.uint64(users[m, pair, 1]),
                     )
-                    terms[psi_a, i], terms[psi_b, i] = psi[n, one], psi[n, two]
-                    terms[power, i] = max(power_w[b, m, n], _IDLE_W)
+                    terms[psi_a, at], terms[psi_b, at] = psi[n, one], psi[n, two]
+                    terms[power, at] = max(power_w[b, m, n], _IDLE_W)
                     if len(weights):
-                        terms[weight_a, i], terms[weight_b, i] = weights[b, one], weights[b, two]
+                        terms[weight_a, at], terms[weight_b, at] = weights[b, one], weights[b, two]
             for i in range(subchannels * count):
                 sinr_a, sinr_b = pair_sinrs(
                     terms[psi_a, i], terms[psi_b, i], terms[power, i], terms[weight_a, i], terms[weight_b, i], link
