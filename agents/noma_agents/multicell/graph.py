@@ -131,7 +131,7 @@ class Graph(Learner, JointAgent):
     def preset(cls, name: str, config: Any) -> Any:
         """A slot of a large network teaches as much as many of a small one."""
         settings = super().preset(name, config)
-        return settings.replace(slots=32_000, batch_size=32) if config.cells > MAX_TRAINING_CELLS else settings
+        return settings.replace(slots=6400, rounds=5, batch_size=8) if config.cells > MAX_TRAINING_CELLS else settings
 
     def build(self) -> None:
         self.pairing = Pairing(self.config)

@@ -20,12 +20,20 @@ BOTH = ("mbit_per_j", "sum_rate_mbps")
 
 def subchannels(lab: Lab) -> None:
     def points(agents: tuple[str, ...]) -> list[Point]:
-        return [lab.point(agent, n, agent, TASK, {"subchannels": n}) for agent in agents for n in lab.some((2, 4, 8))]
+        return [
+            lab.point(agent, n, agent, TASK, {"subchannels": n}, SHORT) for agent in agents for n in lab.some((2, 4, 8))
+        ]
 
     lab.finish(points((*RIVALS, "sdrl-ul")))
-    lab.compare("fig-6-7", "Figs. 6 and 7: against subchannels", "subchannels", points((*RIVALS, "optimum")), BOTH)
     lab.compare(
-        "fig-11", "Fig. 11: one agent or many", "subchannels", points(("mdrl-ul", "sdrl-ul")), ("score", "mbit_per_j")
+        "fig-6-7", "Figs. 6 and 7: against subchannels, 64,000 slots", "subchannels", points((*RIVALS, "optimum")), BOTH
+    )
+    lab.compare(
+        "fig-11",
+        "Fig. 11: one agent or many, 64,000 slots",
+        "subchannels",
+        points(("mdrl-ul", "sdrl-ul")),
+        ("score", "mbit_per_j"),
     )
 
 
@@ -39,7 +47,7 @@ def budget(lab: Lab) -> None:
 
 
 def over_time(lab: Lab) -> None:
-    points = [lab.point(agent, 8, agent, TASK, EIGHT) for agent in (*RIVALS[:3], "optimum")]
+    points = [lab.point(agent, 8, agent, TASK, EIGHT, SHORT) for agent in (*RIVALS[:3], "optimum")]
     own = lab.point("mdrl-ul", 4, "mdrl-ul", TASK)
     lab.finish([*points, own])
     logs = {point.series: lab.replay(point.jobs[0], lab.episodes) for point in points}
@@ -48,7 +56,7 @@ def over_time(lab: Lab) -> None:
         label: {agent: (slots, log[key][0] * scale) for agent, log in logs.items()}
         for label, key, scale in (("Mbit/J", "reward", 1), ("Mbit/s", "sum_rate_bps", 1e-6))
     }
-    lab.series("fig-9-10", "Figs. 9 and 10: the first test episode, 8 subchannels", "slot", panels)
+    lab.series("fig-9-10", "Figs. 9 and 10: the first test episode, 8 subchannels, 64,000 slots", "slot", panels)
     rows = [
         {
             "entry": agent,

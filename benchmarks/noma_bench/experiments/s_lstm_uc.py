@@ -40,7 +40,7 @@ def _by_epoch(lab: Lab, name: str, title: str, points: list[Point]) -> None:
 def samples(lab: Lab) -> None:
     points = [
         _at(lab, f"{n:,} samples", users, settings={"slots": n})
-        for n in lab.some((8400, 24_000, 33_600))
+        for n in lab.some((8400, 16_800, 33_600))
         for users in lab.some(USERS)
     ]
     lab.compare("fig-4", "Fig. 4: training size", "users", points, BOTH)
