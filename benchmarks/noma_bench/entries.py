@@ -27,6 +27,8 @@ def config_for(kind: Any, task: str, keywords: dict[str, Any]) -> Any:
     """The task as an agent or its class plays it, unless `keywords` say how power is chosen."""
     config = make_config(task)
     own = kind.interface(config) if hasattr(kind, "interface") and "power" not in keywords else {}
+    if keywords.get("split") == "agent":  # which is part of the action, and not of the discrete one
+        own = {"power": "agent", "action_format": "dict"}
     return config.replace(**own | keywords)
 
 

@@ -79,7 +79,8 @@ def learning_curves(board: Board, stem: Path) -> None:
             spent, rewards = 100 * curves[0, :, 0] / curves[0, -1, 0], curves[..., 1]
             (handles[row.name],) = axes.plot(spent, rewards.mean(axis=0), markevery=0.15, **style)
             axes.fill_between(spent, rewards.min(axis=0), rewards.max(axis=0), color=style["color"], alpha=0.15, lw=0)
-        unit = make_config(board.reference.task, **board.reference.problem | {"channels": None}).reward_unit
+        objective = {key: value for key, value in board.reference.problem.items() if key == "objective"}
+        unit = make_config(board.reference.task, **objective).reward_unit
         axes.set(xlabel="% of the training budget", ylabel=f"validation reward ({unit})", title=board.reference.task)
         if handles:
             legend(drawn, handles)

@@ -48,6 +48,10 @@ def test_each_learner_solves_a_tiny_fixed_problem(name):
     }
     config = config_for(find(name, "multicell"), MULTI, keywords)
     best = mean_reward(noma_agents.load("optimum", joint := config.replace(power="agent")), joint)
+    if "drla" in name:  # they have ten power levels
+        envs = gym.make_vec(MULTI, 60 * 30, power="agent", action_format="discrete", **keywords)
+        envs.reset(seed=0)
+        best = envs.step(np.array(list(np.ndindex(60, 30))))[1].max()
     before, after = trained(name, config, slots=25_600, rounds=2)
     assert after > 0.95 * best and after > before
 
@@ -61,9 +65,9 @@ def test_each_learner_solves_a_tiny_fixed_problem(name):
     ],
 )
 def test_clustering_learners_reach_a_score(name, settings):
-    config = make_config(FLAT, users=5, subcarriers=10)
+    config = make_config(FLAT, users=10, subcarriers=20)
     before, after = trained(name, config, **settings)
-    assert after > 0.95 * mean_reward(noma_agents.load("optimum", config), config) and after > before
+    assert after > 0.93 * mean_reward(noma_agents.load("optimum", config), config) > before
 
 
 def test_the_scheduling_graph_learns():

@@ -17,6 +17,8 @@ from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish
 from support import FLAT, MULTI, TRAFFIC
 
+pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch")
+
 TINY = {"slots": 768, "rounds": 3}
 NOMA = [sys.executable, "-m", "noma_bench"]
 

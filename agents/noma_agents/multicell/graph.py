@@ -43,15 +43,51 @@ class Layer(nn.Module):
         nn.init.zeros_(self.readout.bias)
 
     def forward(
-        self, users: Tensor, links: Tensor, facts: Tensor, level: Tensor, to_users: Tensor, to_links: Tensor
+        self, users: Tensor, links: Tensor, facts: Tensor, link_facts: Tensor, to_users: Tensor, to_links: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         sent = self.from_links(links).unflatten(3, (2, -1)).flatten(2, 3)  # a message for each kind of edge
         mixed = self.from_user(users) + self.from_facts(facts) + to_users @ sent
         users = users + nn.functional.silu(mixed + self.from_other_subchannels(users.mean(1, keepdim=True)))
         heard = (to_links @ users).view(*links.shape[:3], -1)
         everyone = links.mean((1, 2), keepdim=True).expand_as(links)
-        links = self.norm(links + self.link_update(torch.cat([links, heard, everyone, level], 3)))
+        links = self.norm(links + self.link_update(torch.cat([links, heard, everyone, link_facts], 3)))
         return users, links, self.readout(links)[..., 0]
+
+
+def _describe(heard: Tensor, at_home: Tensor, power: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The graph under a plan: facts about users and about links, and the weights of the edges each way.
+
+    Args:
+        heard: `[B, N, M, K]`, SNRs at the typical power.
+        at_home: `[M, K]`, ones for each cell's users.
+        power: `[B, N, M]`, in typical powers.
+        chosen: `[B, N, M, 2]`, each link's users.
+    """
+    direct, cross = (heard * at_home).sum(2), heard * (1 - at_home)
+    received = cross * power[..., None]
+    disturbance = 1 + received.sum(2)
+    psi, own_power = direct / disturbance, power @ at_home
+    paired_psi = psi.detach().gather(2, chosen.flatten(2)).view(chosen.shape)
+    chosen = torch.where(paired_psi[..., :1] >= paired_psi[..., 1:], chosen, chosen.flip(3))
+    strong, weak = (torch.zeros_like(heard).scatter_(3, one[..., None], 1.0) for one in chosen.unbind(3))
+    is_strong, is_weak = strong.sum(2), weak.sum(2)
+    logs = torch.stack([direct, disturbance, psi, psi * own_power], 3).add(0.05).log() / 3
+    user_facts = torch.cat([logs, torch.stack([is_strong, is_weak, own_power.add(0.01).sqrt()], 3)], 3)
+
+    share = received / disturbance[:, :, None]
+    others = (disturbance[:, :, None] - received).clamp(min=1)
+    relief = (received / others).log1p()  # how far a user's log SINR would rise if this site went off
+    threat = (cross / others).log1p()  # the same, were the site at the typical power
+    promise = at_home * psi[:, :, None]
+    promise = promise / (promise.sum(3, keepdim=True) + 1e-9)
+    exposed = (is_strong + 0.5 * is_weak)[:, :, None]
+    to_users = torch.stack([at_home.expand_as(share), share], 3).flatten(2, 3).transpose(2, 3)
+    to_links = torch.stack([strong, weak, promise, share * exposed, relief * exposed, threat * exposed], 3)
+
+    own = (strong * (psi * own_power).log1p()[:, :, None]).sum(3)
+    harms = [(edge * is_strong[:, :, None]).sum(3) for edge in (relief, threat)]
+    link_facts = torch.stack([power.add(0.01).log(), own, *harms], 3) / 2
+    return user_facts, link_facts, to_users, to_links.flatten(2, 3)
 
 
 class GraphNetwork(nn.Module):
@@ -70,7 +106,6 @@ class GraphNetwork(nn.Module):
         heard = torch.as_tensor(gains, device=device).transpose(1, 2) * (typical_w / config.noise_w)  # [B, N, M, K]
         batch, subchannels, cells, count = heard.shape
         at_home = torch.as_tensor(config.pairs.home == np.arange(cells)[:, None], device=device).float()
-        direct, cross = (heard * at_home).sum(2), heard * (1 - at_home)
         users = heard.new_zeros(batch, subchannels, count, self.width)
         links = heard.new_zeros(batch, subchannels, cells, self.width)
         nepers = heard.new_zeros(batch, subchannels, cells)
@@ -81,40 +116,9 @@ class GraphNetwork(nn.Module):
 
         for layer in self.layers:
             pairs, power_w = plan()
-            power = power_w.transpose(1, 2) / typical_w
-            received = cross * power[..., None]
-            disturbance = 1 + received.sum(2)
-            psi = direct / disturbance
-            chosen = torch.as_tensor(config.pairs.users[np.arange(cells)[:, None], pairs], device=device).transpose(
-                1, 2
-            )
-            paired_psi = psi.detach().gather(2, chosen.flatten(2)).view(chosen.shape)
-            chosen = torch.where(paired_psi[..., :1] >= paired_psi[..., 1:], chosen, chosen.flip(3))
-            strong, weak = (torch.zeros_like(heard).scatter_(3, one[..., None], 1.0) for one in chosen.unbind(3))
-            is_strong, is_weak = strong.sum(2), weak.sum(2)
-            own_power = power @ at_home
-            logs = torch.stack([direct, disturbance, psi, psi * own_power], 3).add(0.05).log() / 3
-            facts = torch.cat([logs, torch.stack([is_strong, is_weak, own_power.add(0.01).sqrt()], 3)], 3)
-            share = received / disturbance[:, :, None]
-            others = (disturbance[:, :, None] - received).clamp(min=1)
-            relief, threat = (
-                (received / others).log1p(),
-                (cross / others).log1p(),
-            )  # nats: as it is, and at the typical power
-            promise = at_home * psi[:, :, None]
-            promise = promise / (promise.sum(3, keepdim=True) + 1e-9)
-            exposed = (is_strong + 0.5 * is_weak)[:, :, None]
-            to_users = torch.stack([at_home.expand_as(share), share], 3).flatten(2, 3).transpose(2, 3)
-            to_links = torch.stack(
-                [strong, weak, promise, share * exposed, relief * exposed, threat * exposed], 3
-            ).flatten(2, 3)
-            sums = [
-                (strong * (psi * own_power).log1p()[:, :, None]).sum(3),
-                (relief * is_strong[:, :, None]).sum(3),
-                (threat * is_strong[:, :, None]).sum(3),
-            ]
-            level = torch.stack([power.add(0.01).log(), *sums], 3) / 2
-            users, links, change = layer(users, links, facts, level, to_users, to_links)
+            chosen = torch.as_tensor(config.pairs.users[np.arange(cells)[:, None], pairs], device=device)
+            graph = _describe(heard, at_home, power_w.transpose(1, 2) / typical_w, chosen.transpose(1, 2))
+            users, links, change = layer(users, links, *graph)
             nepers = nepers + change
         return plan()
 
