@@ -44,7 +44,7 @@ def tune(kind: Any, config: Any, quick: bool = False) -> tuple[list[float], floa
 
     start = np.array(kind.tuned[config.family])
     simplex = start + 0.6 * np.eye(len(start) + 1, len(start), -1)
-    options = {"initial_simplex": simplex, "maxfev": 3 if quick else 15 * len(start), "xatol": 0.03, "fatol": 1.0}
+    options = {"initial_simplex": simplex, "maxfev": 3 if quick else 8 * len(start), "xatol": 0.03, "fatol": 1.0}
     found = minimize(loss, start, method="Nelder-Mead", options=options)
     return found.x.round(2).tolist(), -found.fun
 
