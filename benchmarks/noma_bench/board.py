@@ -152,8 +152,8 @@ class Board:
         """With `against`, a column has each entry's paired difference from that one."""
         rows = []
         for row in self.summary(against)["rows"]:
-            cells = {"entry": row["name"], self.measure: f"{row['score']:.1f}"}
-            cells["95% interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
+            cells = {"entry": row["name"], self.measure: f"{row['score']:.2f}"}
+            cells["95% interval"] = f"{row['low']:.2f} to {row['high']:.2f}"
             if against:
                 cells[f"less {against}"] = str(Estimate(**row["difference"]))
             if wide:
