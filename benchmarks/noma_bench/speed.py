@@ -11,7 +11,7 @@ import numpy as np
 import noma_envs
 
 MULTICELL, CLUSTERING = "NOMA-MultiCell-v0", "NOMA-Clustering-v0"
-_EPISODE, _ACTIONS, _ROUNDS = 50, 17, 9
+_EPISODE, _ACTIONS, _ROUNDS = 50, 7, 7
 
 Stepper = Callable[[], int]  # plays about an episode, and returns the number of slots
 
@@ -96,12 +96,15 @@ def _vector(env: gymnasium.vector.VectorEnv) -> Stepper:
     env.reset(seed=0)
     actions = _script(env.action_space)
 
+    steps = int(np.clip(2**25 // np.prod(env.observation_space.shape or 1), 1, _EPISODE + 1))  # fewer, if they are long
+    autoreset = False
+
     def play() -> int:
-        played, ended = 0, False
-        while not ended:
-            _, _, terminated, truncated, _ = env.step(actions[played % _EPISODE])
-            played, ended = played + 1, terminated[0] or truncated[0]
-        env.step(actions[0])  # the autoreset step, which plays no slot
+        nonlocal autoreset
+        played = 0
+        for step in range(steps):
+            _, _, terminated, truncated, _ = env.step(actions[step % _EPISODE])
+            played, autoreset = played + (not autoreset), terminated[0] or truncated[0]  # an autoreset plays no slot
         return played * env.num_envs
 
     return play

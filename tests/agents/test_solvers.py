@@ -60,7 +60,9 @@ def test_optimum_equals_brute_force(keywords):
     config = make_config(MULTI, **keywords)
     gains, links = snapshots(config, 4)[1], config.cells * config.subchannels
     found, bounds = Optimum(config).solve(gains)[2], upper_bound(gains, config)
-    steps = np.array(list(itertools.product(np.linspace(-1, 1, 21 if links == 3 else 5), repeat=links))).reshape(-1, *config.pairs.shape)
+    steps = np.array(list(itertools.product(np.linspace(-1, 1, 21 if links == 3 else 5), repeat=links))).reshape(
+        -1, *config.pairs.shape
+    )
     for b in range(4):
         best = 0
         for choice in itertools.product(*(covering_choices(config, m) for m in range(config.cells))):

@@ -14,12 +14,12 @@ from noma_envs import clustering, make_config, multicell
 
 
 def _played(agent: str, config: Any, observations: np.ndarray) -> tuple[Any, str]:
-    """An agent's actions, one `predict` a slot, and the mean milliseconds."""
+    """An agent's actions, one `predict` a slot, and the mean milliseconds of CPU time."""
     policy = load(agent, config)
     policy.predict(observations[0])
-    began = time.perf_counter()
+    began = time.process_time()
     actions = [policy.predict(observation)[0] for observation in observations]
-    return actions, f"{1e3 * (time.perf_counter() - began) / len(observations):.3f}"
+    return actions, f"{1e3 * (time.process_time() - began) / len(observations):.3f}"
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> str:
