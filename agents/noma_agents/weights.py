@@ -92,5 +92,5 @@ def shipped_for(name: str, learner: type[Learner], config: Any) -> Weights:
     for one in own:
         if not one.misfit(learner, config):
             return one
-    reason = f"the nearest are for {own[0].misfit(learner, config)}" if own else "it has none for this task"
+    reason = " and ".join(f"some are for {one.misfit(learner, config)}" for one in own) or "it has none for this task"
     raise ValueError(f"no shipped weights of {name} fit: {reason}. Train some with `noma train {name}`")

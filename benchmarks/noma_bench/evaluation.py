@@ -30,7 +30,7 @@ def evaluate(
     *,
     name: str | None = None,
     episodes: int | None = None,
-    split: str = "test",
+    on: str = "test",
     per_agent: bool = False,
     group: str | None = None,
     kind: Any = None,
@@ -42,6 +42,7 @@ def evaluate(
         source: An agent's name, a run folder, an SB3 model or its `.zip`, `module:object`, an object with `predict`,
             or a class that makes one from a config.
         task: By default a run's own, or `NOMA-MultiCell-v0`.
+        on: The "test" episodes, or "validation" while you tune.
         per_agent: `predict` takes PettingZoo agents' views. An SB3 model's spaces say so by themselves.
         group: "model", if the policy searches or uses a solver at test time.
         kind: The class of a run that your own learner trained.
@@ -50,7 +51,7 @@ def evaluate(
     checks.choice("group", group, (None, "learned", "rule", "model"))
     entry = resolve(source, task, keywords, per_agent, kind)
     result = protocol.score(
-        entry.policy, entry.task, entry.config, name or entry.name, split, episodes, group=group, **entry.record
+        entry.policy, entry.task, entry.config, name or entry.name, on, episodes, group=group, **entry.record
     )
     if any(_unstorable(getattr(entry.config, key)) for key in result.problem):
         anchors_for(result, entry.config)  # now, because the result keeps only a digest or a name

@@ -20,7 +20,7 @@ STARVED_BPS = 1e3
 
 def episode_count(config: Any, split: str, episodes: int | None = None) -> int:
     """By default the protocol's number. A replayed trace is cut into consecutive episodes, so it may have fewer."""
-    checks.choice("split", split, EPISODES)
+    checks.choice("set of episodes", split, EPISODES)
     if episodes is None:
         episodes = (LARGE_EPISODES if math.prod(config.gain_shape) > LARGE_GAINS else EPISODES)[split]
     checks.integer("episodes", episodes, 1)

@@ -97,6 +97,7 @@ def test_different_problems_or_methods_are_never_mixed():
 def test_overrides_get_their_own_reference_and_label():
     assert Board([evaluate("greedy", episodes=2, subchannels=2)]).measure == "% of optimum"
     assert Board([evaluate("greedy", episodes=2, objective="sum_rate")]).measure == "% of best known"
+    assert evaluate("greedy", episodes=2, split=0.2).problem["split"] == 0.2
     board = Board([evaluate("optimum", episodes=2, power="equal")])
     assert board.rows[0].score.value < 30
 
@@ -149,7 +150,7 @@ def test_the_validation_callback_keeps_the_best(tmp_path):
     model.learn(12 * 3200, callback=validation.sb3_callback(800, tmp_path / "best.zip"))
     slots, rewards = zip(*validation.curve)
     assert slots == (800, 1600, 2400, 3200) and max(rewards) > rewards[0]
-    assert evaluate(tmp_path / "best.zip", split="validation", episodes=4).rewards.mean() == pytest.approx(max(rewards))
+    assert evaluate(tmp_path / "best.zip", on="validation", episodes=4).rewards.mean() == pytest.approx(max(rewards))
 
 
 def test_verify_passes_and_catches_a_mismatch(monkeypatch):

@@ -14,7 +14,7 @@ def run(
     task: str | None = None,
     env: tuple[str, ...] = (),
     episodes: int | None = None,
-    split: str = "test",
+    on: str = "test",
     name: str | None = None,
     per_agent: bool = False,
     group: str | None = None,
@@ -31,7 +31,7 @@ def run(
         sources: Agents' names, run folders, SB3 .zip files, or module:object for your own policy.
         task: By default a run's own, or NOMA-MultiCell-v0.
         env: The task's keywords, as KEY=VALUE. Add power=agent if your policy chooses the power.
-        split: test, or validation while you tune.
+        on: The test episodes, or validation while you tune.
         name: One entry name for all the sources, which are then its seeds.
         per_agent: Your policy takes PettingZoo agents' views.
         group: `model`, if your policy searches or uses a solver.
@@ -52,7 +52,7 @@ def run(
             task,
             name=name or source,
             episodes=episodes,
-            split=split,
+            on=on,
             per_agent=per_agent,
             group=group,
             kind=kind,

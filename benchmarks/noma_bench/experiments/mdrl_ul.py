@@ -154,7 +154,7 @@ def halves(lab: Lab) -> None:
         cell_w = max(
             lab.some((0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 0.3)),
             key=lambda watts, play=play: play(
-                "mdrl-ul", split="validation", power=partial(_constant, cell_w=watts)
+                "mdrl-ul", on="validation", power=partial(_constant, cell_w=watts)
             ).rewards.mean(),  # type: ignore[misc]
         )
         constant = play("mdrl-ul", name=f"its pairs at {cell_w:g} W a cell", power=partial(_constant, cell_w=cell_w))

@@ -9,7 +9,7 @@ import numpy as np
 import noma_envs
 from noma_agents import load
 from noma_agents.scheduling.classical import DelayAware, ProportionalFair
-from noma_bench import leaderboard, protocol, statistics
+from noma_bench import evaluate, leaderboard, protocol, statistics
 from noma_bench.experiments.lab import Lab, Lines, Study
 from noma_bench.experiments.tuning import tune
 from noma_envs import make_config, multicell
@@ -98,17 +98,14 @@ def frontier(lab: Lab) -> None:
 def savings(lab: Lab) -> None:
     """From the committed Traffic leaderboard."""
     board, rows = leaderboard(TRAFFIC), []
+    seeds = board.row("graph")
+    shipped = evaluate("graph", TRAFFIC, episodes=lab.episodes)
     for rival in ("max-weight", "delay-aware"):
-        rewards = board.row(rival).rewards
-        saved = statistics.difference(board.row("graph").rewards, rewards, -rewards[0])
-        rows.append(
-            {
-                "rival": rival,
-                "its cost": f"{-rewards.mean():.4f}",
-                "graph's cost": f"{-board.row('graph').rewards.mean():.4f}",
-                "saving %": str(saved),
-            }
-        )
+        for name, ours in (("all 5 seeds", seeds.rewards), ("shipped weights", shipped.rewards[None])):
+            theirs = board.row(rival).rewards[:, : ours.shape[1]]
+            costs = {"graph's cost": f"{-ours.mean():.4f}", "rival's cost": f"{-theirs.mean():.4f}"}
+            saved = statistics.difference(ours, theirs, -theirs[0])
+            rows.append({"graph": name, "rival": rival, **costs, "saving %": str(saved)})
     lab.table("savings", "What graph saves on Traffic, with paired 95% intervals", rows)
 
 
@@ -119,16 +116,16 @@ def scaling(lab: Lab) -> None:
         env.reset(seed=0)
         actions, times = {agent: env.action_space(agent).sample() for agent in env.agents}, []
         for _ in range(40):
-            began = time.perf_counter()
+            began = time.thread_time()
             env.step(actions)
-            times.append(time.perf_counter() - began)
+            times.append(time.thread_time() - began)
         tracemalloc.start()
         env = noma_envs.parallel_env("NOMA-MultiCellLarge-v0", cells=cells)
         env.reset(seed=0)
         env.step(actions)
         peak, gains = tracemalloc.get_traced_memory()[1], env.config.observation_size
         tracemalloc.stop()
-        figures = {"step ms": f"{1e3 * np.median(times):.2f}", "ns a gain": f"{1e9 * np.median(times) / gains:.1f}"}
+        figures = {"step CPU ms": f"{1e3 * np.median(times):.2f}", "ns a gain": f"{1e9 * np.median(times) / gains:.1f}"}
         rows.append(
             {
                 "cells": str(cells),
