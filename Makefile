@@ -53,5 +53,6 @@ results: .venv/installed-dev
 	for one in solvers tasks tuning mdrl-ul s-lstm-uc; do \
 		$(BIN)/noma reproduce $$one && mkdir -p docs/results/$$one && cp out/$$one/*.* docs/results/$$one || exit 1; \
 	done
-	$(BIN)/noma speed --out docs/results/speed/steps
-	$(BIN)/noma speed --adapters --out docs/results/speed/adapters
+	for one in steps options threads agents adapters start; do \
+		$(BIN)/noma speed $$one --out docs/results/speed/$$one || exit 1; \
+	done

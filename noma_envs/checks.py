@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_envs.jit import kernel
+from noma_envs.jit import small_kernel
 
 
 def integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
@@ -62,7 +62,7 @@ def array(name: str, value: Any, shape: tuple[int, ...], dtype: type) -> np.ndar
         raise TypeError(f"{name} must hold {'integers' if whole else 'real numbers'}, not {kind}")
     if found.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {found.shape}")
-    return found.astype(dtype, order="C")
+    return found.astype(dtype, "C")
 
 
 def non_negative(name: str, value: Any, shape: tuple[int, ...], high: float) -> np.ndarray:
@@ -74,7 +74,7 @@ def non_negative(name: str, value: Any, shape: tuple[int, ...], high: float) -> 
     return values
 
 
-@kernel
+@small_kernel
 def first_out_of_range(values: np.ndarray, limits: np.ndarray) -> int:
     """The flat index of the first `values[b, group, i]` outside `range(limits[group])`, or -1."""
     batch, groups, size = values.shape

@@ -82,7 +82,7 @@ class TaskConfig(ABC):
         """The task as its PettingZoo agents see it."""
 
     @abstractmethod
-    def simulator(self, batch: int) -> Simulator: ...
+    def simulator(self, batch: int, threads: int = 1) -> Simulator: ...
 
     @property
     def gain_shape(self) -> tuple[int, ...]:

@@ -29,9 +29,17 @@ def formula(function: F) -> F:
 
 
 def kernel(function: F) -> F:
-    """Compile `function` on its first call, and keep the machine code on disk.
+    """Compile `function` on its first call, and keep the machine code on disk."""
+    return _cached(function, nogil=True, _nrt=True)
 
-    Numba drops a cached kernel only when the kernel's own file changes. The cache folder is therefore named after
+
+def small_kernel(function: F) -> F:
+    """A `kernel` that makes no arrays. It counts no references and releases no lock, so a call costs half as much."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: F, **options: Any) -> F:
+    """Numba drops a cached kernel only when the kernel's own file changes. The cache folder is therefore named after
     the text of every compiled module that the kernel's module imports.
     """
     _compiled_modules.add(function.__module__)
@@ -39,7 +47,7 @@ def kernel(function: F) -> F:
     root = Path(chosen) if chosen else platformdirs.user_cache_path("noma-envs") / "kernels"
     _numba_config.CACHE_DIR = str(root / _fingerprint(function.__module__))
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)  # type: ignore[return-value]
+        return numba.njit(cache=True, error_model="numpy", **options)(function)  # type: ignore[return-value]
     finally:
         _numba_config.CACHE_DIR = chosen
 

@@ -11,7 +11,7 @@ from gymnasium.error import ResetNeeded
 
 from noma_envs import checks
 from noma_envs.config import MAX_BATCH_VALUES, TaskConfig
-from noma_envs.jit import kernel
+from noma_envs.jit import small_kernel
 from noma_envs.radio import streams
 from noma_envs.radio.channel import Channel, ReplayedChannel
 
@@ -32,13 +32,13 @@ class Simulator(ABC, Generic[C]):
     A call that raises leaves every array as it was.
     """
 
-    def __init__(self, config: C, batch: int) -> None:
+    def __init__(self, config: C, batch: int, threads: int) -> None:
         if batch * config.observation_size > MAX_BATCH_VALUES:
             raise ValueError(
                 f"the batch is too large: {batch:,} environments of {config.observation_size:,} values each is over "
                 f"the limit of {MAX_BATCH_VALUES:,}"
             )
-        self.config, self.batch = config, batch
+        self.config, self.batch, self.threads = config, batch, min(threads, batch)
         self.episode_length = config.episode_length
         self.started = False
         self.everyone = np.ones(batch, bool)
@@ -53,7 +53,7 @@ class Simulator(ABC, Generic[C]):
             self.channel = ReplayedChannel(
                 config.channels.reshape(len(config.channels), -1, *config.gain_shape[-2:]), batch
             )
-        self.last_info = self.blank_info()
+        self.last_info: Info = {}
 
     @abstractmethod
     def model_channel(self) -> Channel: ...
@@ -96,8 +96,8 @@ class Simulator(ABC, Generic[C]):
                 shape = (self.batch,) if np.ndim(options["start_slot"]) else ()
                 start = checks.array("start_slot", options["start_slot"], shape, np.int64)
         self.restart(mask, keys, start)
-        self.started = True
-        self.last_info = self.blank_info() if mask is self.everyone else self.blanked(self.last_info, mask)
+        partial = self.started and mask is not self.everyone
+        self.last_info, self.started = self.blanked(self.last_info, mask) if partial else self.blank_info(), True
 
     def restart(self, mask: np.ndarray, keys: np.ndarray | None = None, start: np.ndarray | None = None) -> None:
         """Move on to the episode after the one that `keys` name, by default the running one."""
@@ -118,7 +118,7 @@ class Simulator(ABC, Generic[C]):
             raise NeedsReset("call reset() before step()")
         rewards, info = self.play(self.check(action, lead))
         ended = self.nobody.copy()
-        if not _tally(mask, rewards, info["sum_rate_bps"], self.episode_length, self.slots, self.totals, ended):
+        if not tally(mask, rewards, info["sum_rate_bps"], self.episode_length, self.slots, self.totals, ended):
             raise NeedsReset("the episode has ended: call reset() before step()")
         self.advance(mask)
         self.last_info = info
@@ -149,8 +149,8 @@ class Simulator(ABC, Generic[C]):
         return {"slots": slots.astype(np.int64), "reward": reward, "mean_sum_rate_bps": rate_bps / np.maximum(slots, 1)}
 
 
-@kernel
-def _tally(
+@small_kernel
+def tally(
     mask: np.ndarray,
     rewards: np.ndarray,
     sum_rates_bps: np.ndarray,

@@ -12,7 +12,7 @@ COMMANDS = {
     "leaderboard": "print, export, recompute or verify the leaderboards",
     "reproduce": "run a paper's experiments",
     "render": "save a picture or an animation of an agent playing",
-    "speed": "measure step rates against CartPole-v1",
+    "speed": "measure step rates, decision times and training rates",
 }
 USAGE = "\n".join(
     ["usage: noma COMMAND [--help] [--traceback]", "", *(f"  {name:<13}{what}" for name, what in COMMANDS.items())]

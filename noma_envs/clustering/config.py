@@ -94,7 +94,7 @@ class ClusteringConfig(TaskConfig):
     def checked_labels(self, name: str, labels: Any, lead: tuple[int, ...]) -> np.ndarray:
         """An int64 copy `[B, K]` of cluster numbers."""
         values = checks.array(name, labels, (*lead, self.users), np.int64).reshape(-1, self.users)
-        if (at := checks.first_out_of_range(values[:, None], self._label_limit)) >= 0:
+        if (at := checks.first_out_of_range(values.reshape(-1, 1, self.users), self._label_limit)) >= 0:
             raise ValueError(
                 f"cluster number {values.flat[at]} of user {at % self.users} is not from 0 to {self.users - 1}"
             )
@@ -108,7 +108,7 @@ class ClusteringConfig(TaskConfig):
     def team(self) -> UserTeam:
         return UserTeam(self.users, self.subcarriers)
 
-    def simulator(self, batch: int) -> ClusteringSimulator:
+    def simulator(self, batch: int, threads: int = 1) -> ClusteringSimulator:
         from noma_envs.clustering.simulator import ClusteringSimulator
 
-        return ClusteringSimulator(self, batch)
+        return ClusteringSimulator(self, batch, threads)

@@ -3,11 +3,12 @@
 The SIC rule is the one that Kumaresan et al. take from Ali, Tabassum and Hossain, IEEE Access 4, 2016.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, kernel, small_kernel
+from noma_envs.threads import Rows
 
 Constants = tuple[
     float, float, float, float, float
@@ -50,12 +51,14 @@ def load_slot(slot: Slot, gains: np.ndarray, owners: np.ndarray, noise_w: float,
     for k in range(users + 1):
         slot.first_owned[k] = 0
     for j in range(subcarriers):
-        slot.first_owned[owners[j]] += 1
+        slot.first_owned[np.uint64(owners[j] + 1)] += 1
     for k in range(users):
         slot.first_owned[k + 1] += slot.first_owned[k]
-    for j in range(subcarriers):
-        slot.first_owned[owners[j]] -= 1
-        slot.owned[slot.first_owned[owners[j]]] = j
+        slot.order[k] = slot.first_owned[k + 1]
+    for j in range(0 if flat else subcarriers):
+        owner = np.uint64(owners[j])
+        slot.order[owner] -= 1
+        slot.owned[np.uint64(slot.order[owner])] = j
 
 
 @formula
@@ -132,23 +135,31 @@ def rank_users(gains: np.ndarray, flat: bool, sums: np.ndarray, ranked: np.ndarr
 
 @kernel
 def play(
-    gains: np.ndarray,
-    owners: np.ndarray,
-    labels: np.ndarray,
+    gains: Rows,
+    owners: Rows,
+    labels: Rows,
     constants: Constants,
     flat: bool,
-    clusters: np.ndarray,
-    user_rates_bps: np.ndarray,
-    outage: np.ndarray,
-    sum_rates_bps: np.ndarray,
-    rewards: np.ndarray,
+    clusters: Rows,
+    user_rates_bps: Rows,
+    outage: Rows,
+    sum_rates_bps: Rows,
+    rewards: Rows,
 ) -> None:
     """Form the clusters of `labels[B * tries, K]` on `gains[B, J, K]`, evicting the weakest where needed."""
-    batch, subcarriers, users = gains.shape
+    _, subcarriers, users = gains.shape
+    room = new_slot(subcarriers, users), np.empty(users), np.empty((4, users), np.int64)
+    _play(gains, owners, labels, constants, flat, room, (clusters, user_rates_bps, outage, sum_rates_bps, rewards))
+
+
+@small_kernel
+def _play(
+    gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, constants: Constants, flat: bool, room: Any, outputs: Any
+) -> None:
+    (batch, subcarriers, users), (slot, sums, lists) = gains.shape, room
+    ranked, members, strongest, next_weaker = lists[0], lists[1], lists[2], lists[3]
+    clusters, user_rates_bps, outage, sum_rates_bps, rewards = outputs
     tries = len(labels) // batch
-    slot = new_slot(subcarriers, users)
-    sums, ranked, members = np.empty(users), np.empty(users, np.int64), np.empty(users, np.int64)
-    strongest, next_weaker = np.empty(users, np.int64), np.empty(users, np.int64)
     bps_per_nat = constants[1] / np.log(2.0)
     for b in range(batch):
         load_slot(slot, gains[b], owners[b], constants[0], flat)
@@ -185,13 +196,11 @@ def play(
 
 def run(gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, constants: Constants, flat: bool) -> tuple:
     """`play` on checked arrays. Returns its five outputs."""
-    shape = labels.shape
-    outputs = (
-        np.empty(shape, np.int64),
-        np.empty(shape, np.float32),
-        np.empty(shape, bool),
-        np.empty(shape[0], np.float32),
-        np.empty(shape[0]),
-    )
+    outputs = new_outputs(*labels.shape)
     play(gains, owners, labels, constants, flat, *outputs)
     return outputs
+
+
+def new_outputs(rows: int, users: int) -> tuple[np.ndarray, ...]:
+    by_user = (np.zeros((rows, users), dtype) for dtype in (np.int64, np.float32, bool))
+    return *by_user, np.zeros(rows, np.float32), np.zeros(rows)

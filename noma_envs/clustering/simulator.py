@@ -13,21 +13,25 @@ from noma_envs.radio import streams
 from noma_envs.radio.channel import Channel, WidebandChannel
 from noma_envs.radio.scaling import scale_gain
 from noma_envs.simulator import Info, Simulator
+from noma_envs.threads import Rows, spread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 class ClusteringSimulator(Simulator[ClusteringConfig]):
-    def __init__(self, config: ClusteringConfig, batch: int) -> None:
-        super().__init__(config, batch)
+    def __init__(self, config: ClusteringConfig, batch: int, threads: int) -> None:
+        super().__init__(config, batch, threads)
+        self.zeros = power.new_outputs(batch, config.users)  # copying them is faster than making new arrays
         self.owners = np.zeros((batch, config.subcarriers), np.int64)
         if config.owners is not None:
             self.owners[:] = config.owners
 
     def model_channel(self) -> Channel:
         config = self.config
-        return WidebandChannel(config, self.batch, config.users, config.subcarriers, config.delay_spread_s)
+        return WidebandChannel(
+            config, self.batch, self.threads, config.users, config.subcarriers, config.delay_spread_s
+        )
 
     def begin(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
         super().begin(keys, mask, start)
@@ -41,9 +45,11 @@ class ClusteringSimulator(Simulator[ClusteringConfig]):
 
     def play(self, decision: np.ndarray) -> tuple[np.ndarray, Info]:
         config = self.config
-        clusters, user_rates, outage, sum_rates, rewards = power.run(
-            self.channel.gains[:, 0], self.owners, decision, config.constants, config.flat
-        )
+        clusters, user_rates, outage, sum_rates, rewards = map(np.ndarray.copy, self.zeros)
+        spread(power.play, self.threads)(
+            self.channel.gains[:, 0], self.owners, decision, config.constants, config.flat,
+            clusters, user_rates, outage, sum_rates, rewards,
+        )  # fmt: skip
         return rewards, {
             "user_rates_bps": user_rates,
             "sum_rate_bps": sum_rates,
@@ -54,7 +60,7 @@ class ClusteringSimulator(Simulator[ClusteringConfig]):
     def observe(self) -> np.ndarray:
         config = self.config
         observations = np.empty((self.batch, config.observation_size), np.float32)
-        _observe(self.channel.gains, self.owners, config.constants[0], config.flat, observations)
+        spread(_observe, self.threads)(self.channel.gains, self.owners, config.constants[0], config.flat, observations)
         return observations
 
     def blank_info(self) -> Info:
@@ -91,7 +97,7 @@ def _deal(states: np.ndarray, mask: np.ndarray, users: int, owners: np.ndarray) 
 
 
 @kernel
-def _observe(gains: np.ndarray, owners: np.ndarray, noise_w: float, flat: bool, out: np.ndarray) -> None:
+def _observe(gains: Rows, owners: Rows, noise_w: float, flat: bool, out: Rows) -> None:
     batch, _, subcarriers, users = gains.shape
     values, halves = gains.reshape(batch, -1), out.reshape(batch, 2, -1)
     per_noise = np.float32(1 / noise_w)

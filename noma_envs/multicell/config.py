@@ -120,6 +120,12 @@ class MultiCellConfig(TaskConfig):
         """Whether the rates can differ from those that the known gains and the split's rule predict."""
         return self.imperfect or self.split == "agent"
 
+    @property
+    def plain(self) -> bool:
+        """Whether a step is no more than a built-in allocator, the team's reward, and independent fading."""
+        extras = self.user_features or self.two_pass or self.min_rate_bps or self.fading_correlation
+        return bool(self.allocator and self.schedule) and self.reward == "team" and self.channels is None and not extras
+
     @cached_property
     def cost_per_w(self) -> float:
         """What a task with a ledger charges for a slot's transmit power."""
@@ -195,13 +201,11 @@ class MultiCellConfig(TaskConfig):
         return link.PAPER if self.split == "paper" else link.WEIGHTED, 0.0, self.sic_residual
 
     @cached_property
-    def schedule(self) -> tuple[float, int]:
-        """A built-in allocator's starting watts and rounds."""
-        return (
-            (self.max_power_w / self.subchannels, 0)
-            if self.power == "equal" or self.power is allocators.equal
-            else allocators.dinkelbach_schedule(self)
-        )
+    def schedule(self) -> tuple[float, int] | None:
+        """The starting watts and the rounds of an allocator that runs inside the kernel, and None for any other."""
+        if self.allocator is allocators.equal:
+            return self.max_power_w / self.subchannels, 0
+        return allocators.dinkelbach_schedule(self) if self.allocator in (None, allocators.dinkelbach) else None
 
     @cached_property
     def allocator(self) -> allocators.Allocator | None:
@@ -222,10 +226,11 @@ class MultiCellConfig(TaskConfig):
     def team(self) -> LinkTeam:
         return LinkTeam(self)
 
-    def simulator(self, batch: int) -> MultiCellSimulator:
+    def simulator(self, batch: int, threads: int = 1) -> MultiCellSimulator:
+        from noma_envs.multicell.plain import PlainSimulator
         from noma_envs.multicell.simulator import MultiCellSimulator
 
-        return MultiCellSimulator(self, batch)
+        return PlainSimulator(self) if batch == 1 and self.plain else MultiCellSimulator(self, batch, threads)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -61,9 +61,8 @@ def evaluate(
     pairs, power_w = config.pairs.checked(pairs, batch), allocators.checked_power("the powers", config, power_w, batch)
     shares = slot.NO_SHARES if shares is None else checks.non_negative("shares", shares, pairs.shape, 1)
     weights = allocators.checked_weights(config, weights, batch)
-    rates, sum_rates, rewards = slot.realise(
-        gains, known, pairs, config.pairs.users, config.constants, power_w, shares, weights
-    )
+    rates, sum_rates, rewards = outputs = slot.new_outputs(gains)
+    slot.realise(gains, known, pairs, config.pairs.users, weights, config.constants, shares, power_w, *outputs)
     return Outcome(rates, sum_rates, rewards - config.min_rate_penalty * (rates < config.min_rate_bps).sum(axis=1))
 
 

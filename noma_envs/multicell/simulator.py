@@ -7,27 +7,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from noma_envs import checks
-from noma_envs.jit import kernel
+from noma_envs.jit import kernel, small_kernel
 from noma_envs.multicell import allocators, slot
 from noma_envs.multicell.config import MultiCellConfig
 from noma_envs.multicell.greedy import greedy_pairs
+from noma_envs.multicell.pairs import repair_in_place
 from noma_envs.radio.channel import Channel, ModelChannel
 from noma_envs.radio.knowledge import Knowledge
 from noma_envs.radio.scaling import scale_gains
 from noma_envs.simulator import Info, Simulator
+from noma_envs.threads import spread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_HISTORY = 2**30
-BUILT_IN = (allocators.dinkelbach, allocators.equal)  # these run inside the kernel
 
 Decision = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # pairs, watts, and the agents' splits or slot.NO_SHARES
 
 
 class MultiCellSimulator(Simulator[MultiCellConfig]):
-    def __init__(self, config: MultiCellConfig, batch: int) -> None:
-        super().__init__(config, batch)
+    def __init__(self, config: MultiCellConfig, batch: int, threads: int) -> None:
+        super().__init__(config, batch, threads)
+        links = (batch, *config.pairs.shape)  # copying the zeros is faster than making new arrays
+        self.zeros = np.zeros(links, bool), np.zeros(links, np.float32), *slot.new_outputs(self.channel.gains)
         self.knowledge = None
         if config.imperfect:
             if batch * config.observation_size * (config.csi_delay + 1) > MAX_HISTORY:
@@ -37,14 +40,14 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
         self.features: Any = None
         self.next_state = None
         self.weights = slot.NO_WEIGHTS
-
-    @property
-    def known_gains(self) -> np.ndarray:
-        return (self.knowledge or self.channel).gains
+        self.informer = self.knowledge or self.channel  # whose `gains` the base stations know
+        tables = config.pairs  # a config's attributes are slow to read, so every step takes these from here
+        self.fixed = tables.users, tables.first_user, tables.places * tables.coverage, config.constants, config.two_pass
+        self.noise_w, self.observed = config.noise_w, (batch, config.observation_size)
 
     def model_channel(self) -> Channel:
         config = self.config
-        return ModelChannel(config, self.batch, config.sites_m, config.pairs.home, config.subchannels)
+        return ModelChannel(config, self.batch, self.threads, config.sites_m, config.pairs.home, config.subchannels)
 
     def begin(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
         if self.ledger:  # first, because a user's traffic may fail
@@ -73,51 +76,49 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
 
     def play(self, decision: Decision) -> tuple[np.ndarray, Info]:
         config = self.config
-        rewards, info, self.next_state, by_user = self._outcome(*decision)
+        pairs, power_w, shares = decision
+        rewards, info, self.next_state, by_user = self._outcome(pairs, power_w, shares)
         if config.reward == "team":
             return rewards, info
         info["team_reward"] = rewards.copy()
         if config.reward == "over_greedy":
-            return rewards - self._outcome(greedy_pairs(self.known_gains, config), None, slot.NO_SHARES)[0], info
+            return rewards - self._outcome(greedy_pairs(self.informer.gains, config), None, slot.NO_SHARES)[0], info
         if config.reward == "cell":
             info["agent_rewards"] = self._cell_rewards(info, by_user).repeat(config.subchannels, axis=1)
         elif config.reward == "difference":
-            info["agent_rewards"] = rewards[:, None] - self._without_each_link(
-                info["pairs"], info["power_w"], decision[2]
-            )
+            info["agent_rewards"] = rewards[:, None] - self._without_each_link(pairs, info["power_w"], shares)
         else:
             return self._own_reward(info), info
         return rewards, info
 
     def _outcome(self, pairs: np.ndarray, power_w: np.ndarray | None, shares: np.ndarray) -> tuple[Any, Info, Any, Any]:
         """The team's reward and the info; and the ledger's next state and reward for each user, if there is one."""
-        config, known, weights = self.config, self.known_gains, self.weights
-        tables, constants, allocator = config.pairs, config.constants, config.allocator
-        if power_w is None and (allocator is None or allocator in BUILT_IN):
-            repaired, power_w, user_rates, sum_rates, rewards = slot.allocate(
-                known, pairs, tables, constants, config.schedule, weights
-            )
+        known, weights, threads = self.informer.gains, self.weights, self.threads
+        users, first_user, places, constants, two_pass = self.fixed
+        repaired, watts, user_rates, sum_rates, rewards = map(np.ndarray.copy, self.zeros)
+        if power_w is None and (schedule := self.config.schedule):
+            power_w = watts
+            spread(slot.allocate, threads)(
+                known, pairs, users, first_user, places, weights, constants, schedule[0], schedule[1],
+                repaired, power_w, user_rates, sum_rates, rewards,
+            )  # fmt: skip
         else:
-            repaired = tables.repair(pairs)
+            if places:
+                repair_in_place(pairs, users, first_user, places, repaired)
             if power_w is None:
-                watts = allocator(
-                    known.copy(), pairs.copy(), config, **{"weights": weights.copy()} if self.ledger else {}
-                )  # type: ignore[misc]
-                power_w = allocators.checked_power("the allocator's powers", config, watts, self.batch)
-            if not config.two_pass:
-                user_rates, sum_rates, rewards = slot.run(known, pairs, tables.users, constants, power_w, 0, weights)
-        if config.two_pass:
-            user_rates, sum_rates, rewards = slot.realise(
-                self.channel.gains, known, pairs, tables.users, constants, power_w, shares, weights
-            )
-        info = {
-            "user_rates_bps": user_rates,
-            "sum_rate_bps": sum_rates,
-            "pairs": pairs,
-            "repaired": repaired,
-            "power_w": power_w,
-        }
-        state = by_user = None
+                power_w = self._allocated(pairs)
+            if not two_pass:
+                spread(slot.play, threads)(
+                    known, pairs, users, weights, constants, 0, power_w, user_rates, sum_rates, rewards
+                )
+        if two_pass:
+            user_rates.fill(0)
+            spread(slot.realise, threads)(
+                self.channel.gains, known, pairs, users, weights, constants, shares,
+                power_w, user_rates, sum_rates, rewards,
+            )  # fmt: skip
+        info = slot_info(user_rates, sum_rates, pairs, repaired, power_w)
+        config, state, by_user = self.config, None, None
         if self.ledger:
             by_user, entries, state = self.ledger.settle(user_rates, self.slots, self.episode_length)
             rewards = np.empty(self.batch)
@@ -127,6 +128,13 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
             info["violations"] = user_rates < config.min_rate_bps
             rewards -= config.min_rate_penalty * info["violations"].sum(axis=1)
         return rewards, info, state, by_user
+
+    def _allocated(self, pairs: np.ndarray) -> np.ndarray:
+        """The watts of an allocator that runs outside the kernel."""
+        config: Any = self.config
+        weights = {"weights": self.weights.copy()} if self.ledger else {}
+        watts = config.allocator(self.informer.gains.copy(), pairs.copy(), config, **weights)
+        return allocators.checked_power("the allocator's powers", config, watts, self.batch)
 
     def _cell_rewards(self, info: Info, by_user: np.ndarray | None) -> np.ndarray:
         """`[B, M]`: the objective of each cell taken alone."""
@@ -160,23 +168,19 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
         return rewards
 
     def observe(self) -> np.ndarray:
-        config, known = self.config, self.known_gains
-        observations = np.empty((self.batch, config.observation_size), np.float32)
-        scale_gains(known, config.constants[0], observations)
+        observations = np.empty(self.observed, np.float32)
+        spread(scale_gains, self.threads)(self.informer.gains, self.noise_w, observations)
         if self.ledger:
             _append_ledger(self.features, self.slots, self.episode_length, observations)
         return observations
 
     def blank_info(self) -> Info:
         config = self.config
-        links, users = (self.batch, *config.pairs.shape), (self.batch, config.total_users)
-        info: Info = {
-            "user_rates_bps": np.zeros(users, np.float32),
-            "sum_rate_bps": np.zeros(self.batch, np.float32),
-            "pairs": np.zeros(links, np.int64),
-            "repaired": np.zeros(links, bool),
-            "power_w": np.zeros(links, np.float32),
-        }
+        repaired, power_w, user_rates, sum_rates, _ = map(np.ndarray.copy, self.zeros)
+        info, users = (
+            slot_info(user_rates, sum_rates, np.zeros(power_w.shape, np.int64), repaired, power_w),
+            user_rates.shape,
+        )
         info |= {key: np.zeros(users, np.int64) for key in config.user_counts}
         if config.min_rate_bps:
             info["violations"] = np.zeros(users, bool)
@@ -192,7 +196,17 @@ class MultiCellSimulator(Simulator[MultiCellConfig]):
         draw(figure, self.config, *self.scene(index))
 
 
-@kernel
+def slot_info(user_rates_bps: Any, sum_rates_bps: Any, pairs: Any, repaired: Any, power_w: Any) -> Info:
+    return {
+        "user_rates_bps": user_rates_bps,
+        "sum_rate_bps": sum_rates_bps,
+        "pairs": pairs,
+        "repaired": repaired,
+        "power_w": power_w,
+    }
+
+
+@small_kernel
 def _add_up(by_user: np.ndarray, power_w: np.ndarray, cost_per_w: float, rewards: np.ndarray) -> None:
     for b in range(len(rewards)):
         rewards[b] = by_user[b].sum() - cost_per_w * power_w[b].sum()

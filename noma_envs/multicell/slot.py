@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from noma_envs.jit import formula, kernel
-from noma_envs.multicell.pairs import Pairs, repair_in_place
+from noma_envs.multicell.pairs import repair_in_place
 from noma_envs.multicell.tile import (
     BEND,
     HARM,
@@ -23,26 +23,28 @@ from noma_envs.multicell.tile import (
 )
 from noma_envs.radio.fastmath import ZERO, log1p
 from noma_envs.radio.link import link_sinrs, strong_share
+from noma_envs.threads import Rows
 
 # noise_w, subchannel_hz, max_power_w, idle_w, bill_per_w, and the three numbers of a `Link`
 Constants = tuple[float, float, float, float, float, float, float, float]
 NO_WEIGHTS, NO_SHARES = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32)
 
+_VECTOR = 8  # lanes in one instruction
 _LANES, _TILE_GAINS = 256, 2**16  # a tile stays in the processor's cache
 
 
 @kernel
 def play(
-    gains: np.ndarray,
-    pairs: np.ndarray,
+    gains: Rows,
+    pairs: Rows,
     users: np.ndarray,
-    weights: np.ndarray,
+    weights: Rows,
     constants: Constants,
     rounds: int,
-    power_w: np.ndarray,
-    user_rates_bps: np.ndarray,
-    sum_rates_bps: np.ndarray,
-    rewards: np.ndarray,
+    power_w: Rows,
+    user_rates_bps: Rows,
+    sum_rates_bps: Rows,
+    rewards: Rows,
 ) -> None:
     """Improve `power_w[B, M, N]` for `rounds` rounds, which may be 0, and fill in the three outputs.
 
@@ -55,28 +57,29 @@ def play(
         update_rates(heard, work, links, link)
         for _ in range(rounds):
             update_slopes(heard, work, links, link)
-            _dinkelbach_round(work, constants, gains.shape[2])
+            _dinkelbach_round(work, constants, gains.shape[2], min(width, len(gains) - start))
             update_rates(heard, work, links, link)
         _unload(work, pairs, users, constants, start, power_w, user_rates_bps, sum_rates_bps, rewards)
 
 
 @kernel
-def _allocate(
-    gains: np.ndarray,
-    pairs: np.ndarray,
+def allocate(
+    gains: Rows,
+    pairs: Rows,
     users: np.ndarray,
     first_user: np.ndarray,
     places: int,
-    weights: np.ndarray,
+    weights: Rows,
     constants: Constants,
     start_w: float,
     rounds: int,
-    repaired: np.ndarray,
-    power_w: np.ndarray,
-    user_rates_bps: np.ndarray,
-    sum_rates_bps: np.ndarray,
-    rewards: np.ndarray,
+    repaired: Rows,
+    power_w: Rows,
+    user_rates_bps: Rows,
+    sum_rates_bps: Rows,
+    rewards: Rows,
 ) -> None:
+    """Repair `pairs` in place, unless `places` is 0, then `play` from a built-in allocator's starting watts."""
     if places:
         repair_in_place(pairs, users, first_user, places, repaired)
     power_w.fill(start_w)
@@ -84,19 +87,20 @@ def _allocate(
 
 
 @kernel
-def _realise(
-    gains: np.ndarray,
-    known: np.ndarray,
-    pairs: np.ndarray,
+def realise(
+    gains: Rows,
+    known: Rows,
+    pairs: Rows,
     users: np.ndarray,
-    weights: np.ndarray,
+    weights: Rows,
     constants: Constants,
-    shares: np.ndarray,
-    power_w: np.ndarray,
-    user_rates_bps: np.ndarray,
-    sum_rates_bps: np.ndarray,
-    rewards: np.ndarray,
+    shares: Rows,
+    power_w: Rows,
+    user_rates_bps: Rows,
+    sum_rates_bps: Rows,
+    rewards: Rows,
 ) -> None:
+    """As `play` with no rounds, with the SIC order and the split from the `known` gains, or the split from `shares`."""
     heard, work, links, width = _tile_for(gains)
     link, (_, cells, lanes) = single(constants[5:]), work.shape
     known_a, known_b, share = SLOPE, BEND, HARM  # rows that are free here
@@ -130,7 +134,8 @@ def _realise(
 def _tile_for(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """A tile, and how many environments it holds."""
     batch, cells, subchannels, _ = gains.shape
-    width = max(1, min(batch, _LANES // subchannels, _TILE_GAINS // (2 * cells * cells * subchannels)))
+    wanted = max(batch, _VECTOR // subchannels)  # idle lanes cost less than a scalar loop
+    width = max(1, min(wanted, _LANES // subchannels, _TILE_GAINS // (2 * cells * cells * subchannels)))
     heard, work, links = new_tile(cells, subchannels * width)
     return heard, work, links, width
 
@@ -204,7 +209,7 @@ def reward(rate_bps: Any, power_w: Any, idle_w: float, bill_per_w: float) -> Any
 
 
 @formula
-def _dinkelbach_round(work: np.ndarray, constants: Constants, subchannels: int) -> None:
+def _dinkelbach_round(work: np.ndarray, constants: Constants, subchannels: int, environments: int) -> None:
     """Move every link to its best response, at a cost per watt of three parts.
 
     They are the current rate per watt billed (Dinkelbach's lambda), the rate that other cells lose, and the budget's
@@ -214,7 +219,7 @@ def _dinkelbach_round(work: np.ndarray, constants: Constants, subchannels: int) 
     budget_w, idle_w, bill_per_w = np.float32(constants[2]), np.float32(constants[3]), np.float32(constants[4])
     _, cells, lanes = work.shape
     span = np.uint64(subchannels)
-    for e in range(lanes // subchannels):
+    for e in range(environments):
         first = np.uint64(e * subchannels)
         worth = spent_w = ZERO
         for m in range(cells):
@@ -236,7 +241,7 @@ def _dinkelbach_round(work: np.ndarray, constants: Constants, subchannels: int) 
                 work[POWER, m, lane], work[SLOPE, m, lane], work[BEND, m, lane], work[HARM, m, lane], budget_w
             )
     for m in range(cells):
-        for e in range(lanes // subchannels):
+        for e in range(environments):
             first, spent_w = np.uint64(e * subchannels), ZERO
             for lane in range(first, first + span):
                 spent_w += work[POWER, m, lane]
@@ -255,46 +260,11 @@ def run(
     weights: np.ndarray = NO_WEIGHTS,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`play` on checked arrays. Returns user rates, sum rates and rewards."""
-    outputs = _outputs(gains)
+    outputs = new_outputs(gains)
     play(gains, pairs, users, weights, constants, rounds, power_w, *outputs)
     return outputs
 
 
-def allocate(
-    gains: np.ndarray,
-    pairs: np.ndarray,
-    tables: Pairs,
-    constants: Constants,
-    schedule: tuple[float, int],
-    weights: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """Repair `pairs` in place, then `run` from a built-in allocator's (starting watts, rounds), all in one call.
-
-    Returns which links were repaired, the watts, and what `run` returns.
-    """
-    shape = pairs.shape
-    outputs = np.zeros(shape, bool), np.empty(shape, np.float32), *_outputs(gains)
-    places = tables.places if tables.coverage else 0
-    _allocate(gains, pairs, tables.users, tables.first_user, places, weights, constants, *schedule, *outputs)
-    return outputs
-
-
-def realise(
-    gains: np.ndarray,
-    known: np.ndarray,
-    pairs: np.ndarray,
-    users: np.ndarray,
-    constants: Constants,
-    power_w: np.ndarray,
-    shares: np.ndarray = NO_SHARES,
-    weights: np.ndarray = NO_WEIGHTS,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As `run`, with the SIC order and the split taken from the `known` gains, or the split from `shares[B, M, N]`."""
-    outputs = _outputs(gains)
-    _realise(gains, known, pairs, users, weights, constants, shares, power_w, *outputs)
-    return outputs
-
-
-def _outputs(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def new_outputs(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     batch = len(gains)
-    return np.zeros((batch, gains.shape[3]), np.float32), np.empty(batch, np.float32), np.empty(batch)
+    return np.zeros((batch, gains.shape[3]), np.float32), np.zeros(batch, np.float32), np.zeros(batch)

@@ -7,6 +7,7 @@ import numpy as np
 from noma_envs.config import TaskConfig
 from noma_envs.radio import fading, streams
 from noma_envs.radio.propagation import drop_users
+from noma_envs.threads import spread
 
 
 class Channel(Protocol):
@@ -23,8 +24,10 @@ class Channel(Protocol):
 class ModelChannel:
     """Path loss, shadowing and Rayleigh fading that is independent across sites, bands and users."""
 
-    def __init__(self, config: TaskConfig, batch: int, sites_m: np.ndarray, home: np.ndarray, bands: int) -> None:
-        self.sites_m, self.home = sites_m, home
+    def __init__(
+        self, config: TaskConfig, batch: int, threads: int, sites_m: np.ndarray, home: np.ndarray, bands: int
+    ) -> None:
+        self.threads, self.sites_m, self.home = threads, sites_m, home
         self.constants = (
             config.min_distance_m,
             config.cell_radius_m,
@@ -45,7 +48,9 @@ class ModelChannel:
     def restart(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
         assert self.positions_m is not None
         streams.open_streams(keys, streams.CHANNEL, mask, self.streams)
-        drop_users(self.streams, mask, self.sites_m, self.home, self.constants, self.positions_m, self.mean_gains)
+        spread(drop_users, self.threads)(
+            self.streams, mask, self.sites_m, self.home, self.constants, self.positions_m, self.mean_gains
+        )
         self.fade(mask, 0.0)
 
     def advance(self, mask: np.ndarray) -> None:
@@ -53,24 +58,28 @@ class ModelChannel:
 
     def fade(self, mask: np.ndarray, correlation: float) -> None:
         if self.correlation:
-            fading.fade_in_time(self.streams, mask, correlation, self.taps, self.mean_gains, self.gains)
+            spread(fading.fade_in_time, self.threads)(
+                self.streams, mask, correlation, self.taps, self.mean_gains, self.gains
+            )
         else:
-            fading.fade_independently(self.streams, mask, self.mean_gains, self.gains)
+            spread(fading.fade_independently, self.threads)(self.streams, mask, self.mean_gains, self.gains)
 
 
 class WidebandChannel(ModelChannel):
     """One site, whose subcarriers fade together as far as the delay spread allows."""
 
-    def __init__(self, config: TaskConfig, batch: int, users: int, subcarriers: int, delay_spread_s: float) -> None:
+    def __init__(
+        self, config: TaskConfig, batch: int, threads: int, users: int, subcarriers: int, delay_spread_s: float
+    ) -> None:
         self.modes = fading.frequency_modes(subcarriers, config.band_hz, delay_spread_s)
-        super().__init__(config, batch, np.zeros((1, 2)), np.zeros(users, np.int64), subcarriers)
+        super().__init__(config, batch, threads, np.zeros((1, 2)), np.zeros(users, np.int64), subcarriers)
         self.mean_gains = self.mean_gains[:, :, :1].copy()
 
     def tap_count(self) -> int:
         return self.modes.shape[1] * len(self.home)
 
     def fade(self, mask: np.ndarray, correlation: float) -> None:
-        fading.fade_in_time_and_frequency(
+        spread(fading.fade_in_time_and_frequency, self.threads)(
             self.streams, mask, correlation, self.modes, self.taps, self.mean_gains, self.gains
         )
 

@@ -6,6 +6,7 @@ from noma_envs import checks
 from noma_envs.jit import formula, kernel
 from noma_envs.radio.fastmath import ONE
 from noma_envs.radio.streams import bit_buffer, complex_normal, exponential, fill
+from noma_envs.threads import Rows
 
 
 def jakes_correlation(speed_m_s: float, carrier_hz: float, slot_s: float) -> float:
@@ -18,7 +19,7 @@ def jakes_correlation(speed_m_s: float, carrier_hz: float, slot_s: float) -> flo
 
 
 @kernel
-def fade_independently(streams: np.ndarray, mask: np.ndarray, mean_gains: np.ndarray, gains: np.ndarray) -> None:
+def fade_independently(streams: Rows, mask: Rows, mean_gains: Rows, gains: Rows) -> None:
     """With no correlation, |h|^2 is exponential and the phase is never needed."""
     batch = len(mask)
     mean, out = mean_gains.reshape(batch, -1), gains.reshape(batch, -1)
@@ -46,12 +47,12 @@ def evolve(streams: np.ndarray, b: int, correlation: float, bits: np.ndarray, ta
 
 @kernel
 def fade_in_time(
-    streams: np.ndarray,
-    mask: np.ndarray,
+    streams: Rows,
+    mask: Rows,
     correlation: float,
-    taps: np.ndarray,
-    mean_gains: np.ndarray,
-    gains: np.ndarray,
+    taps: Rows,
+    mean_gains: Rows,
+    gains: Rows,
 ) -> None:
     """Every gain has a tap of its own, correlated from slot to slot. A correlation of 0 starts the taps afresh."""
     batch = len(mask)
@@ -81,13 +82,13 @@ def frequency_modes(subcarriers: int, subcarrier_hz: float, delay_spread_s: floa
 
 @kernel
 def fade_in_time_and_frequency(
-    streams: np.ndarray,
-    mask: np.ndarray,
+    streams: Rows,
+    mask: Rows,
     correlation: float,
     modes: np.ndarray,
-    taps: np.ndarray,
-    mean_gains: np.ndarray,
-    gains: np.ndarray,
+    taps: Rows,
+    mean_gains: Rows,
+    gains: Rows,
 ) -> None:
     """For one site. Every user has a tap for each of `frequency_modes`; with a single mode, fading is flat."""
     batch, _, subcarriers, users = gains.shape

@@ -5,6 +5,7 @@ import numpy as np
 from noma_envs.jit import formula, kernel
 from noma_envs.radio.geometry import ring_offset
 from noma_envs.radio.streams import bit_buffer, complex_normal, fill, uniform
+from noma_envs.threads import Rows
 
 PEAK_SIGMAS = 5.8  # the largest standard normal that `complex_normal` can give
 
@@ -16,13 +17,13 @@ def path_loss_db(distance_m: float, exponent: float, loss_1m_db: float) -> float
 
 @kernel
 def drop_users(
-    streams: np.ndarray,
-    mask: np.ndarray,
+    streams: Rows,
+    mask: Rows,
     sites_m: np.ndarray,
     home: np.ndarray,
     constants: tuple[float, float, float, float, float],
-    positions_m: np.ndarray,
-    mean_gains: np.ndarray,
+    positions_m: Rows,
+    mean_gains: Rows,
 ) -> None:
     """Place user k around site `home[k]`, and fill `mean_gains[B, S, N, K]` with 10^(-(path loss + shadowing) / 10).
 

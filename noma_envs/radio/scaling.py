@@ -6,6 +6,7 @@ import numpy as np
 
 from noma_envs.jit import formula, kernel
 from noma_envs.radio.fastmath import exp, log
+from noma_envs.threads import Rows
 
 LIMIT = np.float32(8)
 _PER_NEPER = np.float32(0.5 / np.log(10))
@@ -30,7 +31,7 @@ def unscale_gain(observed: Any) -> Any:
 
 
 @kernel
-def scale_gains(gains: np.ndarray, noise_w: float, out: np.ndarray) -> None:
+def scale_gains(gains: Rows, noise_w: float, out: Rows) -> None:
     """Write each environment's gains, flat, to the start of its row of `out`."""
     flat = gains.reshape(len(out), -1)
     per_noise = np.float32(1 / noise_w)

@@ -20,10 +20,10 @@ class Face:
     metadata: dict[str, Any]
     render_mode: str | None
 
-    def _open(self, task: str, config: TaskConfig, batch: int, render_mode: str | None) -> None:
+    def _open(self, task: str, config: TaskConfig, batch: int, render_mode: str | None, threads: int = 1) -> None:
         checks.choice("render_mode", render_mode, [None, *METADATA["render_modes"]])
         self.task = task
-        self.simulator: Simulator = config.simulator(batch)
+        self.simulator: Simulator = config.simulator(batch, threads)
         self.metadata = {**self.metadata, "discount": config.discount}
         self.render_mode = render_mode
         self._screen: Screen | None = None

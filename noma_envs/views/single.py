@@ -37,6 +37,8 @@ class NomaEnv(SingleFace, gymnasium.Env):
         rewards, info, ended = simulator.step(action, (), simulator.everyone)
         if self.render_mode == "human":
             self.render()
-        over, info = ended.item(), {key: value[0] for key, value in info.items()}
+        over, own = ended.item(), {}
+        for key, value in info.items():  # faster than a comprehension before Python 3.12
+            own[key] = value[0]
         terminated = over and simulator.config.terminates
-        return simulator.observe()[0], rewards.item(), terminated, over and not terminated, info
+        return simulator.observe()[0], rewards.item(), terminated, over and not terminated, own

@@ -9,11 +9,15 @@ from gymnasium.vector.utils import batch_space
 from noma_envs import checks
 from noma_envs.simulator import Info
 from noma_envs.tasks import make_config
+from noma_envs.threads import MAX_THREADS
 from noma_envs.views.face import METADATA, Face
 
 
 class NomaVectorEnv(Face, VectorEnv):
-    """What `gymnasium.make_vec` returns. After `reset(seed=s)`, sub-environment i replays a single one seeded s + i."""
+    """What `gymnasium.make_vec` returns. After `reset(seed=s)`, sub-environment i replays a single one seeded s + i.
+
+    `threads` cores share a step. Episodes do not depend on their number.
+    """
 
     metadata = {**METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -23,12 +27,13 @@ class NomaVectorEnv(Face, VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        threads: int = 1,
         **keywords: Any,
     ) -> None:
         config = make_config(task, **keywords)
         self.num_envs = checks.integer("num_envs", num_envs, 1)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self._open(task, config, self.num_envs, render_mode)
+        self._open(task, config, self.num_envs, render_mode, checks.integer("threads", threads, 1, MAX_THREADS))
         self.metadata["autoreset_mode"] = self.autoreset_mode
         self.single_observation_space = config.observation_space()
         self.single_action_space = config.action_space()

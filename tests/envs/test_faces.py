@@ -1,11 +1,15 @@
 import json
+import multiprocessing
 import pickle
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
 import pettingzoo
+import psutil
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test, state_test
@@ -15,7 +19,7 @@ import noma_envs
 from envs.record_trajectories import trajectory
 from noma_envs.multicell import equal
 from noma_envs.wrappers import PowerAllocation
-from support import DATA, FLAT, LARGE, MULTI, TRAFFIC, per_agent, row
+from support import DATA, FAIR, FLAT, LARGE, MULTI, SELECTIVE, TRAFFIC, per_agent, row
 
 VARIANTS = [(task, {"cells": 4} if task == LARGE else {}) for task in noma_envs.TASKS] + [
     (MULTI, {"users": (2, 3, 5)}),
@@ -74,6 +78,47 @@ def test_episodes_do_not_depend_on_batch_size_actions_or_early_resets():
     single, action = gym.make(MULTI), batch.action_space.sample()
     single.reset(seed=130), batch.reset(seed=0)
     assert single.step(action[130])[1] == batch.step(action)[1][130]
+
+
+@pytest.mark.parametrize(
+    ("task", "keywords"),
+    [(MULTI, {}), (MULTI, {"power": "agent", "split": "agent"}), (FAIR, {}), (TRAFFIC, {}), (SELECTIVE, {})],
+    ids=str,
+)
+def test_episodes_do_not_depend_on_threads(task, keywords):
+    one, many = (gym.make_vec(task, 7, threads=threads, episode_length=3, **keywords) for threads in (1, 3))
+    assert data_equivalence(one.reset(seed=1), many.reset(seed=1), exact=True)
+    for _ in range(9):
+        action = one.action_space.sample()
+        assert data_equivalence(one.step(action), many.step(action), exact=True)
+
+
+def total_reward(threads):
+    env = gym.make_vec(MULTI, 64, threads=threads)
+    env.reset(seed=0), env.action_space.seed(0)
+    return sum(env.step(env.action_space.sample())[1].sum() for _ in range(120))
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_threads_are_safe_in_forked_workers_and_beside_other_threads():
+    expected, matrix = total_reward(1), torch.ones(256, 256)
+    with ThreadPoolExecutor(4) as pool:
+        products = pool.submit(lambda: [(matrix @ matrix)[0, 0].item() for _ in range(100)])
+        assert list(pool.map(total_reward, (2, 2, 3))) == [expected] * 3 and products.result() == [256] * 100
+    with multiprocessing.get_context("fork").Pool(2) as workers:
+        assert workers.map_async(total_reward, (2, 3)).get(120) == [expected] * 2
+
+
+@pytest.mark.parametrize(("batch", "steps"), [(1000, 10_000), (1, 50_000)])
+def test_memory_stays_flat(batch, steps):
+    env, process = gym.make_vec(MULTI, batch, power="equal"), psutil.Process()
+    env.reset(seed=0)
+    action, sizes = env.action_space.sample(), []
+    for count in (200, steps):
+        for _ in range(count):
+            env.step(action)
+        sizes.append(process.memory_info().rss)
+    assert sizes[1] - sizes[0] < 2**21
 
 
 def halved(gains, pairs, config, weights=None):

@@ -63,6 +63,7 @@ def setups(draw):
 @settings(max_examples=150)
 @given(setup=setups(), seed=st.integers(0, 2**70))
 @example(setup=(MULTI, {"cells": 1, "subchannels": 1, "users": 2, "episode_length": 4}), seed=0)
+@example(setup=(MULTI, {"users": (2, 3, 9), "episode_length": 4}), seed=1)
 def test_faces_agree_stay_in_their_spaces_and_pickle(setup, seed):
     task, keywords = setup
     single, batch, agents = (

@@ -6,18 +6,29 @@ from typing import Any
 import numpy as np
 
 import noma_envs
-from noma_agents.sb3 import SharedVecEnv
-from noma_bench.speed import MULTICELL, Stepper
+from noma_bench.speed.steps import MULTICELL
+from noma_bench.speed.timing import Stepper, measure
+from noma_bench.tables import Table
 
 ENVS, _STEPS = 256, 5
 
 
-def rivals() -> Iterator[tuple[str, str, Stepper, Stepper]]:
+def adapters(seconds: float) -> Table:
+    rows = []
+    for library, route, ours, theirs in _rivals():
+        rate, ratio = measure(ours, theirs, seconds)
+        cells = {"library": library, "stock route": route, "our slots a second": f"{rate:,.0f}"}
+        rows.append(("", cells | {"x the stock route": f"{ratio:.3g}"}))
+    return Table(f"Collecting from {ENVS} environments", rows)
+
+
+def _rivals() -> Iterator[tuple[str, str, Stepper, Stepper]]:
     """(library, its stock route, ours, theirs). SuperSuit and TorchRL come with the `dev` extra."""
     import supersuit
     from torchrl.envs import PettingZooWrapper, SerialEnv
 
     from noma_agents.interop.torchrl import NomaTorchEnv
+    from noma_agents.sb3 import SharedVecEnv
 
     agents = supersuit.pettingzoo_env_to_vec_env_v1(noma_envs.parallel_env(MULTICELL))
     stock = supersuit.concat_vec_envs_v1(agents, ENVS, base_class="stable_baselines3")

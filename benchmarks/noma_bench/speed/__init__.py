@@ -1,0 +1,1 @@
+"""The benchmarks of `noma speed`. Each makes one table."""

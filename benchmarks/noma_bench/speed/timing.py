@@ -1,0 +1,25 @@
+"""Two things timed in turns, so that their ratio survives a noisy machine."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+Stepper = Callable[[], int]  # plays about an episode, and returns the number of slots
+
+_TURNS = 15
+
+
+def measure(stepper: Stepper, yardstick: Stepper, seconds: float) -> tuple[float, float]:
+    """Slots a second, and that over the yardstick's. Each figure is the median over the turns."""
+    stepper(), yardstick()  # these compile, or load from the cache
+    turns = np.array([[_rate(one, seconds / _TURNS / 2) for one in (stepper, yardstick)] for _ in range(_TURNS)])
+    return float(np.median(turns[:, 0])), float(np.median(turns[:, 0] / turns[:, 1]))
+
+
+def _rate(stepper: Stepper, seconds: float) -> float:
+    began = time.perf_counter()
+    slots = stepper()
+    while (elapsed := time.perf_counter() - began) < seconds:
+        slots += stepper()
+    return slots / elapsed
