@@ -48,6 +48,8 @@ def test_committed_leaderboards_are_full(task):
         (FLAT, "s-lstm-uc", "interleave"),
         (TRAFFIC, "graph", "delay-aware"),
         (FAIR, "proportional-fair", "max-rate"),
+        (FAIR, "ippo", "random"),
+        (TRAFFIC, "ippo", "random"),
     ],
 )
 def test_committed_leads_are_clear(task, first, second):

@@ -22,6 +22,7 @@ class PpoSettings(Settings):
     width: int = 64
     learning_rate: float = 2e-3
     entropy: float = 0.0
+    gae_lambda: float = 0.95
 
 
 class Ppo(Learner):
@@ -35,14 +36,13 @@ class Ppo(Learner):
 
     @classmethod
     def preset(cls, name: str, config: Any) -> Any:
-        """Where actions have consequences, rollouts are longer, and the budget is that of the task's leaderboard."""
+        """Where actions have consequences, the budget is that of the task's leaderboard, and advantages look one slot
+        ahead: later rewards are mostly fading."""
         settings = super().preset(name, config)
-        return (
-            settings.replace(
-                slots=PLANNING_SLOTS[config.family], envs=64, steps=25, batch_size=2400, epochs=1, width=64
-            )
-            if config.discount
-            else settings
+        if not config.discount:
+            return settings
+        return settings.replace(
+            slots=PLANNING_SLOTS[config.family], envs=64, steps=5, batch_size=960, epochs=2, width=64, gae_lambda=0.0
         )
 
     def build(self) -> None:
@@ -61,6 +61,7 @@ class Ppo(Learner):
             batch_size=min(settings.batch_size, steps * self.env.num_envs),
             n_epochs=settings.epochs,
             gamma=discount,
+            gae_lambda=settings.gae_lambda,
             ent_coef=settings.entropy,
             policy_kwargs={"net_arch": [settings.width] * 2, "activation_fn": torch.nn.ReLU},
             device=self.device,
@@ -75,12 +76,15 @@ class Ppo(Learner):
         settings, start = self.settings, self.progress
         self.model.lr_schedule = lambda left: settings.learning_rate * (1 - start - 0.9 * (1 - left) / settings.rounds)
         self.env.seed(self.env_seed)
+        played = slots // self.rollout_slots * self.rollout_slots
         outer = np.random.get_state()  # noqa: NPY002 (SB3 shuffles with NumPy's global generator)
         np.random.seed(self.rng.integers(2**32))  # noqa: NPY002
         try:
-            self.model.learn(slots // self.rollout_slots * self.rollout_slots * self.env.rows, log_interval=10**9)
+            self.model.learn(played * self.env.rows, log_interval=10**9)
         finally:
             np.random.set_state(outer)  # noqa: NPY002
+        if self.config.reward == "difference":
+            self.model_evaluations += played * self.config.team.size
         logged = self.model.logger.name_to_value
         return {name: float(logged[f"train/{name}"]) for name in ("entropy_loss", "value_loss", "approx_kl")}
 
@@ -89,6 +93,14 @@ class Ippo(Ppo):
     acts = "per agent"
     presets = {"default": PpoSettings(width=128, learning_rate=3e-3)}
     adapter = SharedVecEnv
+
+    @classmethod
+    def interface(cls, config: Any) -> dict[str, Any]:
+        """On the tasks with a memory, the team's reward and the global view drown what one link does."""
+        if not config.discount:
+            return {}
+        reward = "difference" if config.family == "fair" else "cell"
+        return {"power": "dinkelbach", "observation": "local", "reward": reward}
 
     def act(self, observations: np.ndarray) -> Any:
         team = self.config.team
