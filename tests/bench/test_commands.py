@@ -5,7 +5,8 @@ from PIL import Image
 
 from noma_bench.cli import main
 from noma_bench.experiments import EXPERIMENTS
-from support import FLAT, MULTI, ROOT
+from noma_bench.lineup import ENTRIES
+from support import FAIR, FLAT, MULTI, ROOT
 
 
 @pytest.fixture
@@ -71,6 +72,7 @@ def test_render(noma):
 
 def test_speed_reports_every_task(noma):
     assert noma("speed --seconds 0.001").count("vector of 1024") == 7
+    assert noma(f"speed agents --task {FAIR}").count("\n") > len(ENTRIES[FAIR])
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS)

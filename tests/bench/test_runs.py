@@ -120,31 +120,24 @@ def test_a_run_is_never_tested_on_its_own_trace(tmp_path):
     assert len(evaluate(tmp_path, channels=traces[1]).rewards) == 2
 
 
-def test_a_killed_rerun_resumes_and_two_commands_can_share_its_folder(tmp_path):
-    command = [
-        *NOMA,
-        "leaderboard",
-        MULTI,
-        "--rerun",
-        "--episodes",
-        "20",
-        "--workers",
-        "1",
-        "--out",
-        tmp_path,
-        "--agents",
-        "greedy",
-        "near-far",
-        "matching",
-    ]
+@pytest.mark.parametrize(
+    ("line", "entry"),
+    [
+        (f"leaderboard {MULTI} --rerun --episodes 20 --agents greedy near-far matching", "matching"),
+        ("reproduce mdrl-ul --quick --only ablation", "late_coverage"),
+    ],
+    ids=["leaderboard", "reproduce"],
+)
+def test_killed_jobs_resume_and_two_commands_can_share_their_folder(tmp_path, line, entry):
+    command = [*NOMA, *line.split(), "--workers", "1", "--out", tmp_path]
     process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    wait_for(lambda: list((tmp_path / MULTI).glob("*.json")))
+    wait_for(lambda: list(tmp_path.glob("*/*.json")))
     process.kill(), process.wait()
-    finished = {path: path.stat().st_mtime_ns for path in (tmp_path / MULTI).glob("*.json")}
+    finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*.json")}
     outputs = [
         one.communicate()[0] for one in [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     ]
-    assert all("matching" in text and "optimum" in text for text in outputs)
+    assert all(entry in text and "optimum" in text for text in outputs)
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in finished.items())
 
 
