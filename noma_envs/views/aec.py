@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from noma_envs.simulator import NeedsReset
@@ -16,6 +17,7 @@ class NomaAECEnv(parallel_to_aec_wrapper):
     def __init__(self, task: str, **keywords: Any) -> None:
         super().__init__(NomaParallelEnv(task, **keywords))
         self.agents: list[str] = []
+        self._choices = int(getattr(self.env.config.team.action_space(), "n", 0))  # 0 unless the space is Discrete
 
     @property
     def max_cycles(self) -> int:
@@ -28,10 +30,11 @@ class NomaAECEnv(parallel_to_aec_wrapper):
     def step(self, action: Any) -> None:
         if not self.agents:
             raise NeedsReset("no episode is running: call reset() before step()")
-        if self.env.agents:
+        if not self.env.agents:
+            if action is not None:
+                raise ValueError("the episode has ended: the only valid action is None")
+        elif not (type(action) in (int, np.int64) and 0 <= action < self._choices):
             # Refuse a bad action on its own turn: later, nobody could replace it. The spaces are equal, so it can
             # be checked as everyone's.
             self.env.simulator.check(self.env.joint_action(dict.fromkeys(self.agents, action)), ())
-        elif action is not None:
-            raise ValueError("the episode has ended: the only valid action is None")
         super().step(action)
