@@ -14,40 +14,31 @@ from noma_envs import make_config
 TASK = "NOMA-MultiCell-v0"
 RIVALS = ("mdrl-ul", "dqn-ddpg", "ddpg-ul", "drla", "mdrla")
 EIGHT = {"subchannels": 8}
-SHORT = {"slots": 64_000, "rounds": 8}  # a quarter of the leaderboard's budget, for the sweeps with many runs
 BOTH = ("mbit_per_j", "sum_rate_mbps")
 
 
 def subchannels(lab: Lab) -> None:
     def points(agents: tuple[str, ...]) -> list[Point]:
-        return [
-            lab.point(agent, n, agent, TASK, {"subchannels": n}, SHORT) for agent in agents for n in lab.some((2, 4, 8))
-        ]
+        return [lab.point(agent, n, agent, TASK, {"subchannels": n}) for agent in agents for n in lab.some((2, 4, 8))]
 
     lab.finish(points((*RIVALS, "sdrl-ul")))
+    lab.compare("fig-6-7", "Figs. 6 and 7: against subchannels", "subchannels", points((*RIVALS, "optimum")), BOTH)
     lab.compare(
-        "fig-6-7", "Figs. 6 and 7: against subchannels, 64,000 slots", "subchannels", points((*RIVALS, "optimum")), BOTH
-    )
-    lab.compare(
-        "fig-11",
-        "Fig. 11: one agent or many, 64,000 slots",
-        "subchannels",
-        points(("mdrl-ul", "sdrl-ul")),
-        ("score", "mbit_per_j"),
+        "fig-11", "Fig. 11: one agent or many", "subchannels", points(("mdrl-ul", "sdrl-ul")), ("score", "mbit_per_j")
     )
 
 
 def budget(lab: Lab) -> None:
     points = [
-        lab.point(agent, watts, agent, TASK, {"max_power_w": watts}, SHORT)
+        lab.point(agent, watts, agent, TASK, {"max_power_w": watts})
         for agent in (*RIVALS, "optimum")
         for watts in lab.some((2, 6, 12))
     ]
-    lab.compare("fig-8", "Fig. 8: against the budget, 64,000 slots", "max_power_w", points, BOTH)
+    lab.compare("fig-8", "Fig. 8: against the budget", "max_power_w", points, BOTH)
 
 
 def over_time(lab: Lab) -> None:
-    points = [lab.point(agent, 8, agent, TASK, EIGHT, SHORT) for agent in (*RIVALS[:3], "optimum")]
+    points = [lab.point(agent, 8, agent, TASK, EIGHT) for agent in (*RIVALS[:3], "optimum")]
     own = lab.point("mdrl-ul", 4, "mdrl-ul", TASK)
     lab.finish([*points, own])
     logs = {point.series: lab.replay(point.jobs[0], lab.episodes) for point in points}
@@ -56,7 +47,7 @@ def over_time(lab: Lab) -> None:
         label: {agent: (slots, log[key][0] * scale) for agent, log in logs.items()}
         for label, key, scale in (("Mbit/J", "reward", 1), ("Mbit/s", "sum_rate_bps", 1e-6))
     }
-    lab.series("fig-9-10", "Figs. 9 and 10: the first test episode, 8 subchannels, 64,000 slots", "slot", panels)
+    lab.series("fig-9-10", "Figs. 9 and 10: the first test episode, 8 subchannels", "slot", panels)
     rows = [
         {
             "entry": agent,
@@ -133,7 +124,7 @@ def ablation(lab: Lab) -> None:
             "mdrl-ul-plus",
             TASK,
             None,
-            SHORT | {option: index < count for index, option in enumerate(options)},
+            {"slots": 64_000, "rounds": 8} | {option: index < count for index, option in enumerate(options)},
         )
         for count in range(len(options) + 1)
     ]
