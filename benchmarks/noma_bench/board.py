@@ -16,7 +16,7 @@ from noma_bench.tables import Table
 from noma_envs import checks, make_config
 from noma_envs.tasks import departures
 
-_GROUPS = {
+GROUPS = {
     "learned": "Learned end to end",
     "allocator dinkelbach": "Pairs chosen under the default allocator",
     "rule": "Fixed rules",
@@ -50,7 +50,7 @@ class Row:
     @property
     def group(self) -> str:
         group = self.results[0].group
-        return _GROUPS.get(group, f"Pairs chosen under the {group}")
+        return GROUPS.get(group, f"Pairs chosen under the {group}")
 
     @property
     def rewards(self) -> np.ndarray:
@@ -102,7 +102,7 @@ class Board:
             _check_entry([anchor], first)
         self.reference = self.anchors[0]
         self.floor = self.anchors[1].rewards if len(names) > 1 else np.zeros(len(first.rewards))
-        order = list(_GROUPS.values())
+        order = list(GROUPS.values())
         self.rows = sorted(
             (Row(seeds, self.reference.rewards, self.floor) for seeds in entries.values()),
             key=lambda row: (

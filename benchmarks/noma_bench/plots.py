@@ -10,10 +10,10 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import LogLocator
 
 from noma_agents.storage import write_atomically
-from noma_bench.board import Board
+from noma_bench.board import GROUPS, Board
 from noma_bench.tables import plain
 from noma_envs import make_config
 
@@ -93,8 +93,7 @@ def score_against_time(board: Board, stem: Path) -> None:
         for row in board.rows:
             handles[row.group] = axes.scatter(*points[row.name], color=colours[row.group], s=22)
         axes.set(xscale="log", xlabel="decision time for one slot (ms)", ylabel=board.measure, title=board.title)
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(FuncFormatter(lambda value, _: ""))
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
         axes.margins(x=0.15)
         legend(drawn, handles, "outside lower center", 2)
         drawn.draw_without_rendering()
@@ -109,4 +108,5 @@ def score_against_time(board: Board, stem: Path) -> None:
 
 
 def _group_colours(board: Board) -> dict[str, str]:
-    return dict(zip(dict.fromkeys(row.group for row in board.rows), cycle(COLOURS)))
+    """A group has the same colour on every leaderboard."""
+    return dict(zip(dict.fromkeys([*GROUPS.values(), *(row.group for row in board.rows)]), cycle(COLOURS)))

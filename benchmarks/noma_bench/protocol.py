@@ -81,10 +81,10 @@ def jain(rates: np.ndarray) -> np.ndarray:
     return rates.sum(axis=-1) ** 2 / np.maximum(rates.shape[-1] * (rates**2).sum(axis=-1), 1e-30)
 
 
-def decision_seconds(policy: Any, observations: np.ndarray) -> float:
-    """The median time of `predict` on one observation, over these or about a second."""
+def decision_seconds(policy: Any, config: Any) -> float:
+    """The median time of `predict` on one observation, over 30 of them or about a second."""
     times: list[float] = []
-    for observation in observations:
+    for observation in start(config, "validation", 30).observe():
         began = time.perf_counter()
         ask(policy, observation[None], None)
         times.append(time.perf_counter() - began)
@@ -111,7 +111,7 @@ def score(policy: Any, task: str, config: Any, name: str, split: str, episodes: 
         episodes={key: _rounded(values, 7 if key == "reward" else 4) for key, values in measure(log, config).items()},
         slot_rewards=_rounded(log["reward"].mean(axis=0), 5),
         exact=getattr(policy, "exact", None),
-        decision_s=decision_seconds(policy, start(config, split, 30).observe()),
+        decision_s=decision_seconds(policy, config),
         versions=versions(),
         **record,
     )

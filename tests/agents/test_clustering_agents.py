@@ -83,3 +83,10 @@ def test_graph_is_equivariant_and_takes_any_size():
     observations, rng = snapshots(config, 8)[0], np.random.default_rng(0)
     shuffled = observations.reshape(8, 2, 20, 9)[:, :, rng.permutation(20)][..., rng.permutation(9)].reshape(8, -1)
     np.testing.assert_allclose(played("graph", config, shuffled), played("graph", config, observations), rtol=1e-6)
+
+
+@pytest.mark.parametrize("users", [6, 24])
+def test_the_shipped_graph_serves_other_sizes(users):
+    config = make_config(FLAT, users=users)
+    observations = snapshots(config, 40)[0]
+    assert played("graph", config, observations).mean() > 0.98 * played("local-search", config, observations).mean()

@@ -27,8 +27,10 @@ _EDGE = 8
 class GraphSettings(Settings):
     slots: int = 33_600
     """Snapshots. Users are independent, so training problems are put together from the users of any of them."""
-    problems: int = 200_000
-    """How many such problems it trains on."""
+    problems: int = 300_000
+    """How many such problems it trains on, counted at the task's size."""
+    other_sizes: float = 0.3
+    """The share of batches whose problems have from 2 to twice as many users, so that the weights serve those too."""
     batch_size: int = 128
     samples: int = 16
     """Clusterings tried on each problem, for the policy gradient."""
@@ -130,15 +132,25 @@ class Graph(Learner):
         gains, owners = read_observations(observations, self.config)
         return gains.transpose(0, 2, 1).reshape(-1, self.config.subcarriers), owners
 
+    def problems(self) -> tuple[np.ndarray, np.ndarray]:
+        """A batch of gains and owners. Where its problems have more users than the task, it holds fewer."""
+        (every_gain, every_owner), rng = self.snapshots, self.rng
+        size, users, subcarriers = self.settings.batch_size, self.config.users, self.config.subcarriers
+        owners = every_owner[rng.integers(len(every_owner), size=size)]
+        if rng.random() < self.settings.other_sizes:
+            users = int(rng.integers(2, min(2 * users, subcarriers) + 1))
+            size = min(size, 1 + size * self.config.users**2 // users**2)
+            owners = rng.permuted(np.tile(np.arange(subcarriers) % users, (size, 1)), axis=1)
+        return every_gain[rng.integers(len(every_gain), size=(size, users))].transpose(0, 2, 1).copy(), owners
+
     def learn(self, slots: int) -> dict[str, float]:
-        settings, users, constants = self.settings, self.config.users, self.config.constants
-        (every_gain, every_owner), rewards_seen = self.snapshots, []
-        size, steps = settings.batch_size, max(1, settings.problems // settings.batch_size // settings.rounds)
+        settings, constants, rewards_seen = self.settings, self.config.constants, []
+        steps = max(1, settings.problems // settings.batch_size // settings.rounds)
         self.network.train()
         for step in range(steps):
             progress = self.progress + step / steps / settings.rounds
-            gains = every_gain[self.rng.integers(len(every_gain), size=(size, users))].transpose(0, 2, 1).copy()
-            owners, flat = every_owner[self.rng.integers(len(every_owner), size=size)], is_flat(gains)
+            gains, owners = self.problems()
+            (size, _, users), flat = gains.shape, is_flat(gains)
             affinities, order = self.affinities(gains, owners)
             noise = -np.log(self.rng.standard_exponential((size, settings.samples, users, users), np.float32) + 1e-30)
             tried = _assign(affinities.detach().cpu().numpy(), noise)

@@ -113,7 +113,7 @@ def schemes(lab: Lab) -> None:
     agents = ("optimum", LSTM, "ann-uc", "duc", "oma")
     points = [_at(lab, agent, users, agent) for agent in agents for users in lab.some((6, 12, 24))]
     points += [
-        lab.point("graph, trained on 12", p.x, "graph", TASK, {"users": p.x}, shipped=True, episodes=p.jobs[0].episodes)
+        lab.point("graph, shipped", p.x, "graph", TASK, {"users": p.x}, shipped=True, episodes=p.jobs[0].episodes)
         for p in points
         if p.series == "optimum"
     ]

@@ -16,8 +16,7 @@ def agents(tasks: tuple[str, ...]) -> Table:
     for task in tasks:
         for name in ENTRIES[task]:
             entry = resolve(name, task, {})
-            observations = protocol.start(entry.config, "validation", 30).observe()
-            cells = {"agent": name, "decision ms": f"{1e3 * protocol.decision_seconds(entry.policy, observations):.3f}"}
+            cells = {"agent": name, "decision ms": f"{1e3 * protocol.decision_seconds(entry.policy, entry.config):.3f}"}
             if is_learner(find(name, entry.config.family)):
                 cells["training slots a second"] = f"{_training_rate(Run.plan(name, task)):,.0f}"
             rows.append((task, cells))
