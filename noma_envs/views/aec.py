@@ -1,8 +1,10 @@
 """The PettingZoo AEC face: agents act in turn, and the slot is played when the last one has."""
 
+import math
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from noma_envs.simulator import NeedsReset
@@ -17,7 +19,7 @@ class NomaAECEnv(parallel_to_aec_wrapper):
     def __init__(self, task: str, **keywords: Any) -> None:
         super().__init__(NomaParallelEnv(task, **keywords))
         self.agents: list[str] = []
-        self._choices = int(getattr(self.env.config.team.action_space(), "n", 0))  # 0 unless the space is Discrete
+        self._space = self.env.config.team.action_space()
 
     @property
     def max_cycles(self) -> int:
@@ -33,8 +35,20 @@ class NomaAECEnv(parallel_to_aec_wrapper):
         if not self.env.agents:
             if action is not None:
                 raise ValueError("the episode has ended: the only valid action is None")
-        elif not (type(action) in (int, np.int64) and 0 <= action < self._choices):
+        elif not _is_plain(action, self._space):
             # Refuse a bad action on its own turn: later, nobody could replace it. The spaces are equal, so it can
             # be checked as everyone's.
             self.env.simulator.check(self.env.joint_action(dict.fromkeys(self.agents, action)), ())
         super().step(action)
+
+
+def _is_plain(action: Any, space: Any) -> bool:
+    """Whether an action is valid and has the types of the space's own samples. `space.contains` is far slower."""
+    if type(space) is spaces.Discrete:
+        return type(action) in (int, np.int64) and 0 <= action < space.n
+    if type(space) is spaces.Box:
+        fits = type(action) is np.ndarray and action.dtype == space.dtype and action.shape == space.shape
+        return fits and math.isfinite(sum(action.tolist()))
+    parts = space.spaces
+    fits = type(action) is dict and action.keys() == parts.keys()
+    return fits and all(map(_is_plain, map(action.get, parts), parts.values()))

@@ -126,6 +126,26 @@ def test_agents_bad_actions_are_refused_in_time():
         PowerAllocation(env, "equal")
 
 
+@pytest.mark.parametrize(
+    ("action_format", "bad", "cause"),
+    [
+        ("box", np.float32([0, 0, np.nan, 0, 0]), "NaN"),
+        ("box", np.zeros(4, np.float32), "shape"),
+        ("dict", {"pair": 6, "power": np.zeros(1, np.float32)}, "out of range"),
+        ("dict", {"pair": 0, "power": np.float32([np.nan])}, "NaN"),
+        ("dict", {"pair": 0}, "keys"),
+    ],
+)
+def test_a_bad_power_action_is_refused_on_its_own_turn(action_format, bad, cause):
+    env = noma_envs.aec_env(power="agent", action_format=action_format)
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match=cause):
+        env.step(bad)
+    for agent in env.possible_agents:
+        assert env.agent_selection == agent
+        env.step(env.action_space(agent).sample())
+
+
 def test_public_helpers_check_before_any_kernel():
     config, pairs = noma_envs.make_config(MULTI), np.zeros((3, 3, 4), int)
     for call in (
