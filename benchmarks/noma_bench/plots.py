@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
+from matplotlib.transforms import Bbox
 
 from noma_agents.storage import write_atomically
 from noma_bench.board import GROUPS, Board
@@ -94,17 +95,25 @@ def score_against_time(board: Board, stem: Path) -> None:
             handles[row.group] = axes.scatter(*points[row.name], color=colours[row.group], s=22)
         axes.set(xscale="log", xlabel="decision time for one slot (ms)", ylabel=board.measure, title=board.title)
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
-        axes.margins(x=0.15)
+        axes.margins(x=0.15, y=0.08)
         legend(drawn, handles, "outside lower center", 2)
         drawn.draw_without_rendering()
-        placed: list[Any] = []
-        for name, point in points.items():
-            label = axes.annotate(plain(name), point, (0, 0), textcoords="offset points", va="center", size=8)
-            for side, rise in ((5, 0), (-5, 0), (5, 8), (5, -8), (-5, 8), (-5, -8)):  # the first free place
-                label.set(position=(side, rise), ha="left" if side > 0 else "right")
-                if not label.get_window_extent().count_overlaps(placed):
-                    break
-            placed.append(label.get_window_extent())
+        _label_points(axes, points)
+
+
+def _label_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
+    """Each label takes the first place that covers the fewest dots and earlier labels."""
+    taken = [Bbox([pixel - 3, pixel + 3]) for pixel in axes.transData.transform(list(points.values()))]
+    places = [{"position": (5 * side, 0), "ha": "left" if side > 0 else "right"} for side in (1, -1)]
+    places += [{"position": (0, rise), "ha": align} for rise in (9, -9) for align in ("center", "left", "right")]
+    for name, point in points.items():
+        label = axes.annotate(plain(name), point, (0, 0), textcoords="offset points", va="center", size=8)
+        overlaps = []
+        for place in places:
+            label.set(**place)
+            overlaps.append(label.get_window_extent().count_overlaps(taken))
+        label.set(**places[np.argmin(overlaps)])
+        taken.append(label.get_window_extent())
 
 
 def _group_colours(board: Board) -> dict[str, str]:
