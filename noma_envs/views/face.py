@@ -19,6 +19,7 @@ METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps"
 class Face:
     metadata: dict[str, Any]
     render_mode: str | None
+    _screen: Screen | None = None  # older Gymnasiums also close an environment whose constructor failed
 
     def _open(self, task: str, config: TaskConfig, batch: int, render_mode: str | None, threads: int = 1) -> None:
         checks.choice("render_mode", render_mode, [None, *METADATA["render_modes"]])
@@ -26,7 +27,6 @@ class Face:
         self.simulator: Simulator = config.simulator(batch, threads)
         self.metadata = {**self.metadata, "discount": config.discount}
         self.render_mode = render_mode
-        self._screen: Screen | None = None
 
     @property
     def config(self) -> Any:

@@ -16,7 +16,7 @@ from noma_agents.networks import adam, descend
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
 
-FEATURES, MARGIN_FEATURES = 11, 2
+FEATURES, MARGIN_FEATURES = {"fair": 11, "traffic": 15}, 2
 _WEIGHTS, _MARGINS = np.array([[0.13, 0.05, 0.15, 0.25], [0.8, 1.4, 1.1, 1.3]], np.float32)  # untrained
 
 
@@ -40,7 +40,10 @@ def node_features(users: Users) -> np.ndarray:
     if users.queued:
         need = np.log(users.backlog + 0.1) / 2
         fresh = np.minimum(users.backlog - users.at_least[..., min(2, config.deadline_slots - 1)], 1)
-        own = [need, users.backlog / config.buffer_packets * 2, 2 * users.head_age - 1, fresh - 0.5]
+        age = 2 * users.head_age - 1
+        arrived = users.backlog - users.at_least[..., min(1, config.deadline_slots - 1)]
+        own = [need, users.backlog / config.buffer_packets * 2, age, fresh - 0.5, np.minimum(arrived, 3) / 1.5 - 0.5]
+        own += [3 * np.maximum(users.head_age - 0.6, 0), need * users.level, age * users.level]
     else:
         need = 1 - np.log(users.throughput + 1 + 10 * users.time_left) / 2
         left = np.broadcast_to(2 * users.time_left - 1, need.shape)
@@ -67,28 +70,28 @@ class Graph(Learner, Scheduler):
 
     @classmethod
     def preset(cls, name: str, config: Any) -> Any:
-        return super().preset(name, config).replace(slots=PLANNING_SLOTS[config.family])
+        tuned = {"episode_length": 200, "pairs": 20, "learning_rate": 0.04} if config.family == "traffic" else {}
+        return super().preset(name, config).replace(slots=PLANNING_SLOTS[config.family], **tuned)
 
     def build(self) -> None:
-        size = TIERS * (FEATURES + MARGIN_FEATURES) if self.config.family == "traffic" else FEATURES
+        count = FEATURES[self.config.family]
+        size = TIERS * (count + MARGIN_FEATURES) if self.config.family == "traffic" else count
         self.network = torch.nn.ParameterDict({"weight": torch.zeros(size)})
         self.optimiser = adam(self.network.parameters(), self.settings.learning_rate)
         self.perturbations: np.ndarray | float = 0.0
 
     def values(self, users: Users) -> tuple[np.ndarray, np.ndarray]:
-        features = node_features(users)
+        features, count = node_features(users), FEATURES[self.config.family]
         weight = self.network.get_parameter("weight").detach().numpy() + self.perturbations
-        weight = weight.reshape(-1, TIERS if users.queued else 1, FEATURES + MARGIN_FEATURES * users.queued).swapaxes(
-            1, 2
-        )
-        factors = np.exp(np.clip(features @ weight[:, :FEATURES], -10, 10))
+        weight = weight.reshape(-1, TIERS if users.queued else 1, count + MARGIN_FEATURES * users.queued).swapaxes(1, 2)
+        factors = np.exp(np.clip(features @ weight[:, :count], -10, 10))
         if not users.queued:
             return users.values(factors[..., 0] * np.exp(2 * features[..., 1]))
         deadline = users.config.deadline_slots
         tiers = users.at_least[..., [0, 0, max(deadline - 3, 0), deadline - 1]] * _MARGINS
         return users.values(
             _WEIGHTS * factors * np.exp(users.head_age - 0.5 - 0.6 * users.level)[..., None],
-            tiers * np.exp(np.clip(features[..., :MARGIN_FEATURES] @ weight[:, FEATURES:], -3, 3)),
+            tiers * np.exp(np.clip(features[..., :MARGIN_FEATURES] @ weight[:, count:], -3, 3)),
         )
 
     def learn(self, slots: int) -> dict[str, float]:
