@@ -74,6 +74,7 @@ def repair_in_place(
     The replacement has enough unserved users, shares most users with the chosen pair, and has the lowest index.
     """
     batch, cells, subchannels = pairs.shape
+    members = users.view(np.uint64)  # unsigned indices need no test for wrapping round
     waiting = np.empty(first_user[cells], np.int64)
     for b in range(batch):
         for k in range(len(waiting)):
@@ -82,15 +83,17 @@ def repair_in_place(
             size = left = first_user[m + 1] - first_user[m]
             for n in range(subchannels):
                 needed = min(places, left - places * (subchannels - 1 - n))
-                one, two = users[m, pairs[b, m, n], 0], users[m, pairs[b, m, n], 1]
+                chosen = np.uint64(pairs[b, m, n])
+                one, two = members[m, chosen, 0], members[m, chosen, 1]
                 if waiting[one] + (places - 1) * waiting[two] < needed:
-                    most_shared = -1
+                    best = 0
                     for pair in range(size * (size - 1) // 2 if places == 2 else size):
-                        x, y = users[m, pair, 0], users[m, pair, 1]
+                        x, y = members[m, pair, 0], members[m, pair, 1]
                         shared = (x == one) + (x == two) + (y == one) + (y == two)
-                        if waiting[x] + (places - 1) * waiting[y] >= needed and shared > most_shared:
-                            most_shared, pairs[b, m, n] = shared, pair
-                    changed[b, m, n] = True
-                    one, two = users[m, pairs[b, m, n], 0], users[m, pairs[b, m, n], 1]
+                        enough = waiting[x] + (places - 1) * waiting[y] >= needed
+                        best = max(best, enough * ((shared + 1 << 32) - pair))  # a search with no branches
+                    chosen = np.uint64(-best & 0xFFFFFFFF)
+                    pairs[b, m, n], changed[b, m, n] = chosen, True
+                    one, two = members[m, chosen, 0], members[m, chosen, 1]
                 left -= waiting[one] + (places - 1) * waiting[two]
                 waiting[one] = waiting[two] = 0
