@@ -24,13 +24,13 @@ def mean_reward(policy, config, episodes=2):
     return protocol.play(policy, config, "validation", episodes)["reward"].mean()
 
 
-def trained(name, config, **settings):
+def trained(name, config, episodes=2, **settings):
     kind = find(name, config.family)
     learner = kind(config, kind.preset("default", config).replace(**settings))
-    before = mean_reward(learner, config)
+    before = mean_reward(learner, config, episodes)
     for index in range(learner.settings.rounds):
         learner.train_round(index)
-    return before, mean_reward(learner, config)
+    return before, mean_reward(learner, config, episodes)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -72,7 +72,7 @@ def test_clustering_learners_reach_a_score(name, settings):
 
 def test_the_scheduling_graph_learns():
     config = make_config(TRAFFIC, episode_length=60, energy_price=10.0)  # its untrained weights spend far too much here
-    before, after = trained("graph", config, slots=40_000, rounds=1, pairs=16, learning_rate=0.15)
+    before, after = trained("graph", config, episodes=32, slots=40_000, rounds=1, pairs=16, learning_rate=0.08)
     assert after > 0.93 * before
 
 
