@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 import math
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from noma_envs import checks
+from noma_envs.identity import identify
 from noma_envs.radio import scaling
 from noma_envs.radio.propagation import PEAK_SIGMAS, path_loss_db
 from noma_envs.radio.traces import checked_gains, load_trace
@@ -109,7 +109,7 @@ class TaskConfig(ABC):
 
     def describe(self) -> dict[str, Any]:
         """The keywords as JSON values. A trace stands as its digest, and a callable as its name."""
-        return {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        return {field.name: identify(getattr(self, field.name)) for field in dataclasses.fields(self)}
 
     def checked_gains(self, gains: Any) -> np.ndarray:
         """A float32 copy of a batch of this task's gains."""
@@ -157,11 +157,3 @@ class TaskConfig(ABC):
                 f"these settings allow an SNR above {MAX_SNR_DB:g} dB: raise noise_dbm_hz, min_distance_m or "
                 "path_loss_1m_db, or lower shadowing_db or max_power_w"
             )
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return f"sha256:{hashlib.sha256(value.tobytes()).hexdigest()[:16]}"
-    if callable(value):
-        return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', type(value).__qualname__)}"
-    return list(value) if isinstance(value, tuple) else value

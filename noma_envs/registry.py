@@ -6,9 +6,9 @@ import gymnasium
 import pettingzoo
 
 from noma_envs.tasks import TASKS
-from noma_envs.views.aec import NomaAECEnv
-from noma_envs.views.face import Face
-from noma_envs.views.parallel import NomaParallelEnv
+from noma_envs.faces.aec import NomaAECEnv
+from noma_envs.faces.face import Face
+from noma_envs.faces.parallel import NomaParallelEnv
 
 
 def parallel_env(task: str = "NOMA-MultiCell-v0", **keywords: Any) -> NomaParallelEnv:
@@ -33,8 +33,8 @@ def register() -> None:
     for task in TASKS:
         gymnasium.register(
             task,
-            entry_point="noma_envs.views.single:NomaEnv",
-            vector_entry_point="noma_envs.views.vector:NomaVectorEnv",
+            entry_point="noma_envs.faces.single:NomaEnv",
+            vector_entry_point="noma_envs.faces.vector:NomaVectorEnv",
             kwargs={"task": task},
             order_enforce=False,  # the environment makes both wrappers' checks itself, on every step
             disable_env_checker=True,

@@ -193,7 +193,31 @@ class BoxControls(Controls):
         return checks.array("the agents' actions", actions, (*lead, *self.real.shape), np.float32)[..., self.real]
 
 
-FORMATS: dict[str, type[Controls]] = {"dict": DictControls, "box": BoxControls, "discrete": DiscreteControls}
+class WattsControls(DictControls):
+    """As "dict", with the power in plain watts. Solvers play it, so that no action's range limits a reference."""
+
+    def space(self) -> spaces.Space:
+        return spaces.Dict({**super().space(), "power": spaces.Box(0, self.max_power_w, (self.links,), np.float32)})
+
+    def agent_space(self) -> spaces.Space:
+        return spaces.Dict({**super().agent_space(), "power": spaces.Box(0, self.max_power_w, (1,), np.float32)})
+
+    def _watts(self, levels: np.ndarray) -> np.ndarray:
+        if np.isnan(levels).any():
+            raise ValueError("the power action holds a NaN")
+        watts = levels.clip(0, self.max_power_w)
+        return watts * (self.max_power_w / np.maximum(watts.sum(axis=2, keepdims=True), self.max_power_w))
+
+    def _levels(self, power_w: np.ndarray) -> np.ndarray:
+        return power_w.reshape(len(power_w), self.links)
+
+
+FORMATS: dict[str, type[Controls]] = {
+    "dict": DictControls,
+    "box": BoxControls,
+    "discrete": DiscreteControls,
+    "watts": WattsControls,
+}
 
 
 @kernel

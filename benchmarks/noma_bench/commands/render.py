@@ -9,7 +9,7 @@ from noma_agents.storage import write_atomically
 from noma_bench.commands import assignments
 from noma_bench.entries import resolve
 from noma_envs import checks
-from noma_envs.views.screen import Screen
+from noma_envs.faces.screen import Screen
 
 
 def run(

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from noma_envs.simulator import NeedsReset
-from noma_envs.views.parallel import NomaParallelEnv
+from noma_envs.faces.parallel import NomaParallelEnv
 
 
 class NomaAECEnv(parallel_to_aec_wrapper):

@@ -11,7 +11,7 @@ from noma_envs.config import TaskConfig
 from noma_envs.simulator import NeedsReset, Simulator
 
 if TYPE_CHECKING:
-    from noma_envs.views.screen import Screen
+    from noma_envs.faces.screen import Screen
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 4}
 
@@ -39,7 +39,7 @@ class Face:
         if not self.simulator.started:
             raise NeedsReset("call reset() before render()")
         if self._screen is None:
-            from noma_envs.views.screen import Screen
+            from noma_envs.faces.screen import Screen
 
             self._screen = Screen(self.render_mode == "human", self.metadata["render_fps"])
         return self._screen.show(self.simulator, index)

@@ -9,7 +9,7 @@ from pettingzoo import ParallelEnv
 from noma_envs import checks
 from noma_envs.simulator import NeedsReset
 from noma_envs.tasks import make_config
-from noma_envs.views.face import METADATA, SingleFace
+from noma_envs.faces.face import METADATA, SingleFace
 
 
 class NomaParallelEnv(SingleFace, ParallelEnv):

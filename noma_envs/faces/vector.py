@@ -10,7 +10,7 @@ from noma_envs import checks
 from noma_envs.simulator import Info
 from noma_envs.tasks import make_config
 from noma_envs.threads import MAX_THREADS
-from noma_envs.views.face import METADATA, Face
+from noma_envs.faces.face import METADATA, Face
 
 
 class NomaVectorEnv(Face, VectorEnv):

@@ -7,7 +7,7 @@ import numpy as np
 
 from noma_envs import checks
 from noma_envs.tasks import make_config
-from noma_envs.views.face import METADATA, SingleFace
+from noma_envs.faces.face import METADATA, SingleFace
 
 
 class NomaEnv(SingleFace, gymnasium.Env):
