@@ -46,3 +46,13 @@ class OneAtATime:
         if isinstance(actions[0], dict):
             return {key: np.array([one[key] for one in actions]) for key in actions[0]}, states
         return np.array(actions), states
+
+
+def adapted(policy: Any, config: Any, per_agent: bool = False) -> Any:
+    """A policy may declare `per_agent = True`, to get agents' views, and `batched = False`, to get one at a time."""
+    if not hasattr(policy, "predict"):
+        raise TypeError(f"a policy needs a predict method, and {type(policy).__name__} has none")
+    per_agent = per_agent or getattr(policy, "per_agent", False)
+    if not getattr(policy, "batched", True):
+        policy = OneAtATime(policy)
+    return PerAgent(policy, config) if per_agent else policy

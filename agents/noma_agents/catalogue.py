@@ -66,9 +66,15 @@ AGENTS["traffic"] = {
 }
 
 
+def canonical(name: str) -> str:
+    """An agent's name as results spell it, whatever its case. Paths and `module:object` stay as they are."""
+    return name.lower() if any(name.lower() in agents for agents in AGENTS.values()) else name
+
+
 def find(name: str, family: str) -> Any:
     """The class of a named agent, or the object that `module:object` names."""
     if ":" not in name:
+        name = name.lower()
         checks.choice(f"{family} agent", name, AGENTS[family])
         name = f"noma_agents.{AGENTS[family][name][0]}"
     module, _, attribute = name.partition(":")
@@ -92,7 +98,7 @@ def is_learner(kind: Any) -> bool:
 def is_path(source: Any, family: str) -> bool:
     """An agent's name wins over a folder of that name, which `./name` reaches."""
     if isinstance(source, str):
-        return source not in AGENTS[family] and (os.path.exists(source) or bool(os.path.dirname(source)))
+        return source.lower() not in AGENTS[family] and (os.path.exists(source) or bool(os.path.dirname(source)))
     return isinstance(source, os.PathLike)
 
 
@@ -112,7 +118,7 @@ def load(source: str | os.PathLike, env: Any, device: str = "cpu", kind: Any = N
     from noma_agents import weights
 
     if not is_path(source, config.family):
-        return weights.shipped_for(str(source), kind, config).load(kind, config, device)
+        return weights.shipped_for(canonical(str(source)), kind, config).load(kind, config, device)
     found = weights.Weights.open(Path(source))
     return found.load(learner_of(found, config.family, kind), config, device)
 

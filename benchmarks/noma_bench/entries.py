@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noma_agents.adapters import OneAtATime, PerAgent
-from noma_agents.catalogue import find, is_learner, is_path, learner_of
+from noma_agents.adapters import adapted
+from noma_agents.catalogue import canonical, find, is_learner, is_path, learner_of
 from noma_agents.storage import digest, unstamped
+from noma_bench import foreign
 from noma_bench.results import INTERFACE
-from noma_envs import TASKS, make_config
+from noma_envs import make_config
 
 DEFAULT_TASK = "NOMA-MultiCell-v0"
 RECORD_VERSION = 1
@@ -32,16 +33,6 @@ def config_for(kind: Any, task: str, keywords: dict[str, Any]) -> Any:
     return config.replace(**own | keywords)
 
 
-def adapted(policy: Any, config: Any, per_agent: bool = False) -> Any:
-    """A policy may declare `per_agent = True`, to get agents' views, and `batched = False`, to get one at a time."""
-    if not hasattr(policy, "predict"):
-        raise TypeError(f"a policy needs a predict method, and {type(policy).__name__} has none")
-    per_agent = per_agent or getattr(policy, "per_agent", False)
-    if not getattr(policy, "batched", True):
-        policy = OneAtATime(policy)
-    return PerAgent(policy, config) if per_agent else policy
-
-
 def read_record(folder: Path) -> dict[str, Any]:
     path = folder / "record.json"
     return unstamped("record", RECORD_VERSION, path.read_bytes(), path)
@@ -59,22 +50,19 @@ def resolve(
             raise FileNotFoundError(f"{path} does not exist")
         if path.suffix != ".zip":
             return _from_weights(path, task, keywords, kind)
-        from noma_agents.sb3.archive import Archive
-
-        return _by_spaces(path.stem, Archive(path).policy, task or DEFAULT_TASK, keywords)
+        return Entry(path.stem, task or DEFAULT_TASK, *foreign.from_archive(path, task or DEFAULT_TASK, keywords))
 
     task = task or DEFAULT_TASK
     found = find(source, family) if isinstance(source, str) else source
-    name = source if isinstance(source, str) else getattr(found, "__name__", type(found).__name__)
+    name = canonical(source) if isinstance(source, str) else getattr(found, "__name__", type(found).__name__)
     if is_learner(found):
         from noma_agents.weights import shipped_for
 
         config = config_for(found, task, keywords)
         weights = shipped_for(name, found, config)
         return Entry(name, task, config, weights.load(found, config), _identity(weights))
-    if hasattr(found, "observation_space") and hasattr(found, "action_space") and hasattr(found, "predict"):
-        spaces = (found.observation_space, found.action_space)
-        return _by_spaces(name, lambda *wanted: found if wanted == spaces else None, task, keywords)
+    if foreign.is_model(found):
+        return Entry(name, task, *foreign.from_model(name, found, task, keywords))
     if hasattr(getattr(found, "config", None), "describe") and not isinstance(
         found, type
     ):  # it acts as it was built to
@@ -110,17 +98,3 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
         raise ValueError(f"{path} was trained on replayed channels: score it on another trace, with channels=")
     record = _identity(weights) | ({"training": read_record(path)} if (path / "record.json").exists() else {})
     return Entry(weights.agent, task, config, weights.load(learner, config), record)
-
-
-def _by_spaces(name: str, policy_for: Any, task: str, keywords: dict[str, Any]) -> Entry:
-    """Find the face and the action format that a model was made for."""
-    formats: list[dict[str, Any]] = [{}]
-    if hasattr(TASKS[task], "power") and "action_format" not in keywords:
-        formats += [{"power": "agent", "action_format": one} for one in ("box", "discrete")]
-    for config in (
-        make_config(task, **one | keywords) for one in formats if keywords.get("power", "agent") == "agent" or not one
-    ):
-        for face in (config, config.team):
-            if (policy := policy_for(face.observation_space(), face.action_space())) is not None:
-                return Entry(name, task, config, adapted(policy, config, face is not config))
-    raise ValueError(f"the spaces of {name} fit no face of {task} with the keywords {keywords}")

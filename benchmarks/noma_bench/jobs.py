@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noma_agents.catalogue import find, is_learner, source_digest
+from noma_agents.catalogue import canonical, find, is_learner, source_digest
 from noma_agents.storage import digest
 from noma_bench import protocol
 from noma_bench.entries import config_for, resolve
@@ -44,6 +44,7 @@ class Job:
         split: str = "test",
         device: str = "cpu",
     ) -> "Job":
+        agent = canonical(agent)
         kind = find(agent, make_config(task).family)
         config = config_for(kind, task, keywords or {})
         run = Run.plan(agent, task, keywords, settings, preset, seed) if is_learner(kind) and not shipped else None

@@ -18,7 +18,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noma_agents.catalogue import find, is_learner, source_digest
+from noma_agents.catalogue import canonical, find, is_learner, source_digest
 from noma_agents.storage import digest, stamped, unstamped, versions, write_atomically
 from noma_bench.entries import RECORD_VERSION, config_for, read_record
 from noma_bench.validation import Validation
@@ -48,6 +48,7 @@ class Run:
     ) -> "Run":
         """`agent` is a learner's name, or the `module:Class` of a `Learner`."""
         checks.choice("task", task, TASKS)
+        agent = canonical(agent)
         kind = find(agent, TASKS[task].family)
         if not is_learner(kind):
             raise ValueError(f"{agent} does not train: it is not a noma_agents.learner.Learner")
