@@ -8,6 +8,9 @@ from noma_envs.radio.fastmath import ONE
 from noma_envs.radio.streams import bit_buffer, complex_normal, exponential, fill
 from noma_envs.threads import Rows
 
+_LOST_POWER = 1e-4
+_MOST_FOR_EIGENMODES = 1024  # subcarriers
+
 
 def jakes_correlation(speed_m_s: float, carrier_hz: float, slot_s: float) -> float:
     """The `fading_correlation` of a moving user: |J0(2 pi Doppler slot)|. Power gains ignore the sign."""
@@ -69,15 +72,37 @@ def frequency_modes(subcarriers: int, subcarrier_hz: float, delay_spread_s: floa
     """`[2, modes, J]`, real and imaginary parts of a matrix that mixes independent taps into subcarriers' fading.
 
     With an exponential delay profile, subcarriers df apart have the correlation 1 / (1 + 2j pi df delay_spread_s). The
-    modes are that matrix's eigenvectors: the fewest that hold 99.99% of the power, rescaled to hold all of it.
+    modes are a factor of that matrix that holds 99.99% of the power, rescaled to hold all of it.
     """
-    offsets_hz = np.subtract.outer(np.arange(subcarriers), np.arange(subcarriers)) * subcarrier_hz
-    powers, vectors = np.linalg.eigh(1 / (1 + 2j * np.pi * offsets_hz * delay_spread_s))
-    kept = np.cumsum(powers) > 1e-4 * subcarriers
-    modes = (vectors[:, kept] * np.sqrt(powers[kept])).T
-    modes *= np.exp(-1j * np.angle(modes[:, :1]))  # the solver's choice of phase must not reach the episodes
+    factor = _eigenmodes if subcarriers <= _MOST_FOR_EIGENMODES and delay_spread_s > 0 else _cholesky_modes
+    modes = factor(subcarriers, subcarrier_hz, delay_spread_s)
     modes /= np.linalg.norm(modes, axis=0)
     return np.array([modes.real, modes.imag], np.float32, order="C")
+
+
+def _eigenmodes(subcarriers: int, subcarrier_hz: float, delay_spread_s: float) -> np.ndarray:
+    """`[modes, J]`: the fewest possible, which makes the fastest steps, but found in cubic time."""
+    offsets_hz = np.subtract.outer(np.arange(subcarriers), np.arange(subcarriers)) * subcarrier_hz
+    powers, vectors = np.linalg.eigh(1 / (1 + 2j * np.pi * offsets_hz * delay_spread_s))
+    kept = np.cumsum(powers) > _LOST_POWER * subcarriers
+    modes = (vectors[:, kept] * np.sqrt(powers[kept])).T
+    modes *= np.exp(-1j * np.angle(modes[:, :1]))  # the solver's choice of phase must not reach the episodes
+    return modes
+
+
+def _cholesky_modes(subcarriers: int, subcarrier_hz: float, delay_spread_s: float) -> np.ndarray:
+    """`[modes, J]`: a pivoted Cholesky factor, in time proportional to its size.
+
+    The correlation is a Cauchy matrix, so what is left of it after each pivot is the same matrix with its rows and
+    columns scaled by `left` (Demmel, SIAM J. Matrix Anal. Appl. 21(2), 1999).
+    """
+    left, modes = np.ones(subcarriers, complex), []
+    while (power := np.abs(left) ** 2).mean() > _LOST_POWER:
+        pivot = np.argmax(power >= (1 - 1e-9) * power.max())  # rounding must not break ties
+        turn = 2j * np.pi * (np.arange(subcarriers) - pivot) * subcarrier_hz * delay_spread_s
+        modes.append(left / (1 + turn))
+        left = modes[-1] * turn
+    return np.array(modes)
 
 
 @kernel
