@@ -1,8 +1,9 @@
 """Gymnasium and PettingZoo environments for NOMA resource allocation. Importing this package registers them."""
 
 from noma_envs import clustering, multicell, wrappers
+from noma_envs.faces.layers import config_of
 from noma_envs.radio.fading import jakes_correlation
-from noma_envs.registry import aec_env, config_of, parallel_env, register
+from noma_envs.registry import aec_env, parallel_env, parallel_vec_env, register
 from noma_envs.tasks import TASKS, make_config
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "make_config",
     "multicell",
     "parallel_env",
+    "parallel_vec_env",
     "wrappers",
 ]
 

@@ -35,16 +35,18 @@ def flag(name: str, value: Any) -> bool:
 
 def choice(name: str, value: Any, options: Collection[Any]) -> None:
     if not isinstance(value, str | None) or value not in options:
-        raise ValueError(f"unknown {name} {value!r}. {_suggest(str(value), options)}")
+        raise ValueError(f"unknown {name} {value!r}. {suggest(str(value), options)}")
 
 
 def keywords(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    """The message has Python's own words, by which libraries such as TorchRL learn that they must drop a keyword."""
     for key in given:
         if key not in known:
-            raise TypeError(f"{owner} has no keyword {key!r}. {_suggest(key, known)}")
+            raise TypeError(f"{owner} got an unexpected keyword argument {key!r}. {suggest(key, known)}")
 
 
-def _suggest(word: str, options: Collection[Any]) -> str:
+def suggest(word: str, options: Collection[Any]) -> str:
+    """A sentence with the option nearest to `word`, or with all of them."""
     names = [str(option) for option in options]
     close = difflib.get_close_matches(word, names, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}"

@@ -5,28 +5,26 @@ from typing import Any
 import gymnasium
 import pettingzoo
 
-from noma_envs.tasks import TASKS
+from noma_envs.config import TaskConfig
 from noma_envs.faces.aec import NomaAECEnv
-from noma_envs.faces.face import Face
 from noma_envs.faces.parallel import NomaParallelEnv
+from noma_envs.faces.parallel_vector import NomaParallelVectorEnv
+from noma_envs.tasks import TASKS
 
 
-def parallel_env(task: str = "NOMA-MultiCell-v0", **keywords: Any) -> NomaParallelEnv:
+def parallel_env(task: str | TaskConfig = "NOMA-MultiCell-v0", **keywords: Any) -> NomaParallelEnv:
     return NomaParallelEnv(task, **keywords)
 
 
-def aec_env(task: str = "NOMA-MultiCell-v0", **keywords: Any) -> NomaAECEnv:
+def aec_env(task: str | TaskConfig = "NOMA-MultiCell-v0", **keywords: Any) -> NomaAECEnv:
     return NomaAECEnv(task, **keywords)
 
 
-def config_of(env: Any) -> Any:
-    """The config of any face, through its wrappers. `PowerAllocation` has one of its own."""
-    inner = env
-    while not isinstance(inner, Face) and "task_config" not in getattr(inner, "__dict__", ()):
-        if not hasattr(inner, "env"):
-            raise TypeError(f"expected a noma-envs environment, not {type(env).__name__}")
-        inner = inner.env
-    return inner.config
+def parallel_vec_env(
+    task: str | TaskConfig = "NOMA-MultiCell-v0", num_envs: int = 1, **keywords: Any
+) -> NomaParallelVectorEnv:
+    """All agents of `num_envs` environments, as arrays."""
+    return NomaParallelVectorEnv(task, num_envs, **keywords)
 
 
 def register() -> None:

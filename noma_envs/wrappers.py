@@ -9,9 +9,9 @@ from gymnasium.vector.utils import batch_space
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
+from noma_envs.faces.layers import config_of
 from noma_envs.multicell.allocators import Allocator
 from noma_envs.multicell.config import MultiCellConfig
-from noma_envs.registry import config_of
 
 
 class PowerAllocation:

@@ -1,1 +1,1 @@
-"""The Gymnasium, vector and PettingZoo faces of a simulator. They hold no physics."""
+"""The Gymnasium, vector, PettingZoo and batched multi-agent faces of a simulator. They hold no physics."""

@@ -6,14 +6,13 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from noma_envs import checks
+from noma_envs.config import TaskConfig
+from noma_envs.faces.batch import BatchFace
+from noma_envs.faces.face import METADATA
 from noma_envs.simulator import Info
-from noma_envs.tasks import make_config
-from noma_envs.threads import MAX_THREADS
-from noma_envs.faces.face import METADATA, Face
 
 
-class NomaVectorEnv(Face, VectorEnv):
+class NomaVectorEnv(BatchFace, VectorEnv):
     """What `gymnasium.make_vec` returns. After `reset(seed=s)`, sub-environment i replays a single one seeded s + i.
 
     `threads` cores share a step. Episodes do not depend on their number.
@@ -23,88 +22,53 @@ class NomaVectorEnv(Face, VectorEnv):
 
     def __init__(
         self,
-        task: str,
+        task: str | TaskConfig,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         threads: int = 1,
+        max_episode_steps: int | None = None,
         **keywords: Any,
     ) -> None:
-        config = make_config(task, **keywords)
-        self.num_envs = checks.integer("num_envs", num_envs, 1)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self._open(task, config, self.num_envs, render_mode, checks.integer("threads", threads, 1, MAX_THREADS))
+        self._open_batch(task, keywords, render_mode, max_episode_steps, num_envs, threads)
         self.metadata["autoreset_mode"] = self.autoreset_mode
-        self.single_observation_space = config.observation_space()
-        self.single_action_space = config.action_space()
+        self.single_observation_space = self.config.observation_space()
+        self.single_action_space = self.config.action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    @property
-    def gains(self) -> np.ndarray:
-        """The true linear gains of the slot about to be played, with a leading batch axis."""
-        return self.simulator.gains()
+    def observe(self) -> np.ndarray:
+        """Fresh observations `[B, size]`."""
+        return self.simulator.observe()
 
-    @property
-    def owners(self) -> np.ndarray:
-        """In the clustering tasks, the user that each subcarrier was dealt to, with a leading batch axis."""
-        return self.simulator.owners.copy()  # type: ignore[attr-defined]
-
-    def episode_totals(self) -> Info:
-        """`slots`, `reward` and `mean_sum_rate_bps` of each running episode or, until its first step, the last one."""
-        return self.simulator.episode_totals()
+    def play(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Play a slot: rewards `[B]`, `terminated`, `truncated` and info. Ended episodes wait for `restart`."""
+        return self._play(actions)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
-        simulator, count = self.simulator, self.num_envs
-        mask = np.array((options or {}).get("reset_mask", simulator.everyone))
-        if mask.dtype != bool or mask.shape != (count,):
-            raise ValueError(f"reset_mask must be {count} booleans, not {mask.dtype} with shape {mask.shape}")
-        if isinstance(seed, list | tuple | np.ndarray):
-            seeds, seed = list(seed), None
-            if len(seeds) != count:
-                raise ValueError(f"a list of seeds must have {count} entries, not {len(seeds)}")
-        elif seed is None:
-            seeds = [None] * count
-        else:
-            seed = checks.integer("seed", seed, 0)
-            seeds = list(range(seed, seed + count))
-        if not simulator.started:
-            seeds = [int(self.np_random.integers(2**63)) if one is None else one for one in seeds]
-        simulator.reset(seeds, mask, options)
-        super().reset(seed=seed)
-        if self.render_mode == "human":
-            self.render()
-        return simulator.observe(), _flagged(simulator.blank_info(), mask)
+        mask = self._reset_mask(options)
+        self._begin(seed, mask, options)
+        self._show()
+        return self.observe(), _flagged(self.simulator.blank_info(), mask)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         simulator, mode = self.simulator, self.autoreset_mode
-        playing = simulator.slots >= 0 if mode is AutoresetMode.NEXT_STEP else simulator.everyone
-        rewards, info, ended = simulator.step(actions, (self.num_envs,), playing)
+        waiting = self._over() if mode is AutoresetMode.NEXT_STEP else None
+        rewards, terminated, truncated, info = self._play(actions, waiting)
         final: dict[str, Any] = {}
-        if mode is AutoresetMode.SAME_STEP and ended.any():
+        if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
             last = np.full(self.num_envs, None)
-            observations = simulator.observe()
+            observations = self.observe()
             for b in np.flatnonzero(ended):
                 last[b] = observations[b]
             final = _flagged({"final_obs": last, "final_info": _flagged(simulator.blanked(info, ~ended), ended)}, ended)
-            simulator.restart(ended)
-            simulator.last_info = simulator.blanked(info, ended)
-        elif not playing.all():
-            rewards[~playing] = 0
-            simulator.restart(~playing)
-            simulator.last_info = simulator.blanked(info, ~playing)
-        if self.render_mode == "human":
-            self.render()
-        info = _flagged(simulator.last_info, simulator.everyone) | final
-        never = np.zeros(self.num_envs, bool)
-        terminated, truncated = (ended, never) if simulator.config.terminates else (never, ended)
-        return simulator.observe(), rewards, terminated, truncated, info
-
-    def render(self) -> Any:
-        """A picture for each sub-environment. The window shows the first."""
-        if self.render_mode == "human":
-            return self._frame(0)
-        return tuple(self._frame(index) for index in range(self.num_envs))
+            self.restart(ended)
+        elif waiting is not None and waiting.any():
+            rewards[waiting], terminated[waiting], truncated[waiting] = 0, False, False
+            self.restart(waiting)
+        self._show()
+        return self.observe(), rewards, terminated, truncated, _flagged(simulator.last_info, simulator.everyone) | final
 
     def close_extras(self, **kwargs: Any) -> None:
         self._close_screen()

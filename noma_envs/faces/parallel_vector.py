@@ -1,0 +1,113 @@
+"""The batched multi-agent face: all agents of many environments, as arrays."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from noma_envs.config import MAX_BATCH_VALUES, TaskConfig
+from noma_envs.faces.batch import BatchFace
+from noma_envs.faces.face import METADATA
+from noma_envs.faces.team_face import TeamFace, with_max_cycles
+from noma_envs.simulator import Info, NeedsReset
+
+
+class NomaParallelVectorEnv(BatchFace, TeamFace):
+    """What `noma_envs.parallel_vec_env` returns: `num_envs` environments of `num_agents` agents each.
+
+    After `reset(seed=s)`, environment i replays a single one seeded s + i. `single_observation_space` and
+    `single_action_space` are one agent's, and `observation_space` and `action_space` have the axes `[B, agents]`.
+
+    `info` is the Gymnasium face's, with a leading batch axis. Where agents' action spaces have padding, it also has
+    `action_mask`, which is `action_masks()` as int8.
+    """
+
+    metadata = {**METADATA, "autoreset_mode": AutoresetMode.SAME_STEP}
+
+    def __init__(
+        self,
+        task: str | TaskConfig,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        threads: int = 1,
+        max_cycles: int | None = None,
+        max_episode_steps: int | None = None,
+        **keywords: Any,
+    ) -> None:
+        self._open_batch(task, with_max_cycles(keywords, max_cycles), render_mode, max_episode_steps, num_envs, threads)
+        team = self.config.team
+        if self.num_envs * team.size * team.view_size > MAX_BATCH_VALUES:
+            raise ValueError(
+                f"the batch is too large: {self.num_envs:,} environments of {team.size:,} agents with "
+                f"{team.view_size:,} values each is over the limit of {MAX_BATCH_VALUES:,}"
+            )
+        self._name_agents()
+        self.num_agents, self._masks = team.size, getattr(team, "masks", None)
+        self.single_observation_space, self.single_action_space = team.observation_space(), team.action_space()
+
+    @cached_property  # its bounds take several times the memory of a step's views
+    def observation_space(self) -> spaces.Space:
+        return batch_space(batch_space(self.single_observation_space, self.num_agents), self.num_envs)
+
+    @cached_property
+    def action_space(self) -> spaces.Space:
+        return batch_space(batch_space(self.single_action_space, self.num_agents), self.num_envs)
+
+    def reset(self, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, Info]:
+        """Views `[B, agents, size]`, and an info of zeros. `options["reset_mask"]` chooses some environments."""
+        self._begin(seed, self._reset_mask(options), options)
+        self._show()
+        return self.observe(), self._with_masks(self.simulator.blank_info())
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Play `actions` `[B, agents, ...]`, or a dict of such arrays, and restart the episodes that end.
+
+        Returns:
+            Views `[B, agents, size]`, rewards `[B, agents]`, `terminated` `[B]`, `truncated` `[B]`, and info. Rewards
+            and info are always those of the slot just played. Where an episode ends, the views are the next one's
+            first. On such a step, `info["final_obs"]` and `info["final_state"]` hold every environment's views and
+            state from before the restart.
+        """
+        rewards, terminated, truncated, info = self.play(actions)
+        if (ended := terminated | truncated).any():
+            info = info | {"final_obs": self.observe(), "final_state": self.state()}
+            self.restart(ended)
+        self._show()
+        return self.observe(), rewards, terminated, truncated, self._with_masks(info)
+
+    def play(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Play a slot: rewards `[B, agents]`, `terminated`, `truncated` and info. Ended episodes wait for `restart`."""
+        rewards, terminated, truncated, info = self._play(self.config.team.join(actions, (self.num_envs,)))
+        if "agent_rewards" in info:
+            return info["agent_rewards"].copy(), terminated, truncated, info
+        return rewards[:, None].repeat(self.num_agents, axis=1), terminated, truncated, info
+
+    def observe(self) -> np.ndarray:
+        """Fresh views `[B, agents, size]`."""
+        if not self.simulator.started:
+            raise NeedsReset("call reset() before observe()")
+        return self._views()
+
+    def state(self) -> np.ndarray:
+        """The Gymnasium face's observations `[B, size]`."""
+        if not self.simulator.started:
+            raise NeedsReset("call reset() before state()")
+        return self.simulator.observe()
+
+    def action_masks(self) -> np.ndarray:
+        """`[B, agents, choices]`, false on the padding that makes agents' spaces equal. Padding is valid to play."""
+        masks = self._masks
+        if masks is None:
+            return super().action_masks()[:, None].repeat(self.num_agents, axis=1)
+        return masks.astype(bool)[None].repeat(self.num_envs, axis=0)
+
+    def close(self) -> None:
+        self._close_screen()
+
+    def _with_masks(self, info: Info) -> Info:
+        if self._masks is None:
+            return info
+        return info | {"action_mask": self.action_masks().view(np.int8)}
