@@ -6,11 +6,16 @@ a user's SINR per watt (Eq. 3). Each back end takes its own logarithm of the SIN
 
 from typing import Any
 
+import numpy as np
+
 from noma_envs.jit import formula
 from noma_envs.radio.fastmath import ONE, TINY
 
 PAPER, FIXED, WEIGHTED = 0.0, 1.0, 2.0  # rules for the split
 Link = tuple[Any, Any, Any]  # the rule, FIXED's share, and the residual interference after SIC
+
+_LEVELLED_SNR = np.float32(1e7)
+_ROUNDING = np.float32(1e-6)  # a difference of float32 values that is this small, relative to them, has one sound digit
 
 
 @formula
@@ -87,12 +92,20 @@ def pair_slopes(psi_a: Any, psi_b: Any, power_w: Any, weight_a: Any, weight_b: A
     with_leak, whole = weak / (power_w * share * weak + ONE), weak / (power_w * weak + ONE)
     own, left, leak = with_own * (share + spill), with_spill * spill, with_leak * share
     via_strong, via_weak = weight_strong * (own - left), weight_weak * (whole - leak)
+    trade = share * rest  # how fast the paper's share moves with the logarithm of either psi
+    if residual > 0:
+        # Both rates then level off as the power grows, and past an SNR of about 70 dB the two differences hold
+        # nothing but rounding, of either sign. There they are taken as products, which lose no digits.
+        slope, levelled = via_strong + via_weak, power_w * share * weak > _LEVELLED_SNR
+        lost = (levelled & (slope < _ROUNDING * weight_weak * whole)) | ((slope == 0) & (via_weak != 0))
+        sound = ONE - lost * ONE
+        via_strong = sound * via_strong + lost * weight_strong * with_own * share / (power_w * spill * strong + ONE)
+        via_weak = sound * via_weak + lost * weight_weak * whole * rest / (power_w * share * weak + ONE)
+        trade = sound * trade  # its two terms cancel in dR/dp, and their rounding would drown it
     per_slope = ONE / (via_strong + via_weak + TINY)
+    bend = via_strong * per_slope * (own + left) + via_weak * per_slope * (whole + leak)
     if link[0] == PAPER:
         per_share = weight_strong * (with_own + (with_spill - with_own) * residual) - weight_weak * with_leak
-        via_strong, via_weak = via_strong - share * rest * per_share, via_weak + share * rest * per_share
-    bend = weight_strong * (own - left) * per_slope * (own + left) + weight_weak * (whole - leak) * per_slope * (
-        whole + leak
-    )
+        via_strong, via_weak = via_strong - trade * per_share, via_weak + trade * per_share
     via_a, via_b = by_strength(psi_a, psi_b, via_strong, via_weak)
     return via_a, via_b, bend * per_slope
