@@ -5,16 +5,20 @@ callers validate every shape and index first.
 """
 
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
+
+from noma_envs.cache import cache_root
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -43,13 +47,50 @@ def _cached(function: F, **options: Any) -> F:
     the text of every compiled module that the kernel's module imports.
     """
     _compiled_modules.add(function.__module__)
+    if _numba_config.DISABLE_JIT:
+        return function
     chosen = _numba_config.CACHE_DIR
-    root = Path(chosen) if chosen else platformdirs.user_cache_path("noma-envs") / "kernels"
-    _numba_config.CACHE_DIR = str(root / _fingerprint(function.__module__))
+    _numba_config.CACHE_DIR = str(_kernel_root(chosen) / _fingerprint(function.__module__))
     try:
-        return numba.njit(cache=True, error_model="numpy", **options)(function)  # type: ignore[return-value]
+        compiled: Any = numba.njit(cache=True, error_model="numpy", **options)(function)
     finally:
         _numba_config.CACHE_DIR = chosen
+    compiled._cache._cache_file = _CheckedFiles(compiled._cache._cache_file)
+    return compiled
+
+
+class _CheckedFiles:
+    """Numba's files for one kernel. A damaged one counts as missing, and a full disk only costs the next compilation.
+
+    Damaged machine code would crash the interpreter, hence the checksum. The key is stored too, because two processes
+    that compile different signatures at once can give them the same file name.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self._files = files
+
+    def load(self, key: Any) -> Any:
+        try:
+            stored = self._files.load(key)
+            if stored is not None and stored[:2] == (key, hashlib.sha256(stored[2]).digest()):
+                return pickle.loads(stored[2])
+        except Exception:  # unpickling damaged bytes can raise anything
+            self.flush()
+        return None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        content = dumps(compiled)
+        with suppress(OSError):
+            self._files.save(key, (key, hashlib.sha256(content).digest(), content))
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._files.flush()
+
+
+@cache
+def _kernel_root(chosen: str) -> Path:
+    return cache_root(chosen) / "checked-kernels"
 
 
 @cache
