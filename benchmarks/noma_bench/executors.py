@@ -3,22 +3,34 @@
 A piece returns its files as bytes, and only the calling process writes them, so workers need no shared disk.
 """
 
+import hashlib
 import multiprocessing
 import os
 import signal
+import socket
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import cloudpickle
+import loky
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+import noma_agents
+import noma_envs
 from noma_agents.storage import write_atomically
 from noma_envs import checks
+
+Files = dict[Path, bytes]
+
+_ONE_AT_A_TIME = threading.Lock()  # torch's random generator belongs to the whole process
 
 
 class Work(Protocol):
@@ -26,20 +38,23 @@ class Work(Protocol):
     def path(self) -> Path:
         """The file whose presence means that the work is done."""
 
-    def __call__(self, local: bool) -> dict[Path, bytes]:
+    def __call__(self, local: bool) -> Files:
         """Do the work. Only if `local` may it keep checkpoints beside `path`."""
+
+
+Submit = Callable[[Work], "Future[Files]"]
 
 
 @dataclass
 class Workers:
     workers: int | None = None
-    """Local processes. By default, one for each core."""
+    """Local processes. By default, one for each core that this process may use."""
     scheduler: str | None = None
     """The address of a Dask scheduler, to use instead."""
 
     def __post_init__(self) -> None:
         self._stack, self._depth = ExitStack(), 0
-        self._open: Executor | None = None
+        self._open: Submit | None = None
 
     def __enter__(self) -> Self:
         """Inside `with`, the workers that the first work starts serve all later work too."""
@@ -61,9 +76,9 @@ class Workers:
         console = Console(stderr=True)
         progress = Progress(*Progress.get_default_columns()[:2], MofNCompleteColumn(), console=console, transient=True)
         with self, progress:
-            executor = self._open = self._open or self._stack.enter_context(self._executor())
+            submit = self._open = self._open or self._stack.enter_context(self._start())
             bar = progress.add_task("jobs", total=len(left))
-            futures = {executor.submit(_perform, one, self.scheduler is None): one for one in left}
+            futures = {submit(one): one for one in left}
             for future in as_completed(futures):
                 path = futures.pop(future).path
                 try:
@@ -77,30 +92,44 @@ class Workers:
                 progress.advance(bar)
         return failures
 
-    @contextmanager
-    def _executor(self) -> Iterator[Executor]:
+    def _start(self) -> AbstractContextManager[Submit]:
         if self.scheduler is not None:
-            try:
-                from distributed import Client
-            except ImportError as error:
-                raise ValueError("--scheduler needs Dask: install the `cluster` extra") from error
-            with Client(self.scheduler, set_as_default=False) as client:
-                yield client.get_executor(pure=False)
-            return
-        count = (os.cpu_count() or 1) if self.workers is None else checks.integer("workers", self.workers, 1)
-        context = multiprocessing.get_context("spawn")
-        stop, keep_alive = context.Pipe(duplex=False)
-        pool = ProcessPoolExecutor(count, context, _follow_parent, (stop,))
+            return _cluster(self.scheduler)
+        return _processes(loky.cpu_count() if self.workers is None else checks.integer("workers", self.workers, 1))
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Submit]:
+    """A death breaks the pool that it happens in, so each worker is a pool of its own, with a thread to feed it."""
+    stop, keep_alive = multiprocessing.Pipe(duplex=False)
+    pools: dict[int, loky.ProcessPoolExecutor] = {}
+
+    def perform(work: Work, second_try: bool = False) -> Files:
+        thread = threading.get_ident()
+        if thread not in pools:
+            pools[thread] = loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(stop,))
         try:
-            yield pool
-        except BaseException:
-            keep_alive.close()
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
+            return pools[thread].submit(_perform, cloudpickle.dumps(work), work.path, True).result()
+        except loky.BrokenProcessPool as error:
+            pools.pop(thread).shutdown()
+            if second_try or keep_alive.closed:
+                raise ChildProcessError("its worker died twice, from a crash or for lack of memory") from error
+        return perform(work, second_try=True)
+
+    feeders = ThreadPoolExecutor(count)
+    try:
+        yield partial(feeders.submit, perform)
+    except BaseException:
+        feeders.shutdown(wait=False, cancel_futures=True)
+        keep_alive.close()
+        raise
+    finally:
+        feeders.shutdown()
+        for pool in pools.values():
+            pool.shutdown()
 
 
-def _follow_parent(stop: "multiprocessing.connection.Connection") -> None:
+def _follow_parent(stop: Connection) -> None:
     """A worker leaves Ctrl-C to its parent, and ends when the parent closes the pipe or dies."""
 
     def watch() -> None:
@@ -111,8 +140,41 @@ def _follow_parent(stop: "multiprocessing.connection.Connection") -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _perform(work: Work, local: bool) -> dict[Path, bytes]:
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[Submit]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError("--scheduler needs Dask: install the `cluster` extra") from error
+    with Client(scheduler, set_as_default=False) as client:
+        executor = client.get_executor(pure=False)
+        yield lambda work: executor.submit(_perform_remotely, cloudpickle.dumps(work), work.path, _our_code())
+
+
+@cache
+def _our_code() -> str:
+    """A digest of the three packages' sources and shipped weights, wherever they are installed."""
+    digest = hashlib.sha256()
+    for package in (noma_envs.__file__, noma_agents.__file__, __file__):
+        folder = Path(package).parent
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.safetensors")], key=Path.as_posix):
+            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
+def _perform_remotely(pickled: bytes, path: Path, code: str) -> Files:
+    """The work stays pickled until the check, since another version may not be able to read it."""
+    if code != _our_code():
+        raise ValueError(f"the worker on {socket.gethostname()} has another version of noma-envs: install this one")
+    return _perform(pickled, path, False)
+
+
+def _perform(pickled: bytes, path: Path, local: bool) -> Files:
     import torch
 
-    torch.set_num_threads(1)  # results then do not depend on the worker's cores
-    return work(local)
+    with _ONE_AT_A_TIME:
+        torch.set_num_threads(1)  # results then do not depend on the worker's cores
+        work: Work = cloudpickle.loads(pickled)
+        if work.path != path:
+            raise ValueError(f"the worker on {socket.gethostname()} has another version of this job's code or data")
+        return work(local)
