@@ -4,11 +4,13 @@ import importlib
 import os
 import sys
 
+import platformdirs
+
 COMMANDS = {
     "list": "show the tasks and agents, or one's keywords",
     "train": "train a learner into a run folder",
     "evaluate": "score agents, run folders, SB3 models or your own policies",
-    "sweep": "train and score over keywords x agents x seeds",
+    "sweep": "train and score over keywords x settings x agents x seeds",
     "leaderboard": "print, export, recompute or verify the leaderboards",
     "reproduce": "run a paper's experiments",
     "render": "save a picture or an animation of an agent playing",
@@ -28,16 +30,21 @@ def main(arguments: list[str] | None = None) -> int:
     if command not in COMMANDS:
         print(f"noma: unknown command {command!r}\n\n{USAGE}", file=sys.stderr)
         return 2
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the networks are small: more threads only wait for each other
     sys.path.append(os.getcwd())  # for module:object; last, so that the user's folders shadow nothing
-    try:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the networks are small: more threads only wait for each other
+    try:  # importing takes long enough for a Ctrl-C, and NumPy must load after the line above
         import tyro
 
+        from noma_bench.commands.options import tidied
+        from noma_envs.cache import cache_root, is_writable
+
+        if not is_writable(platformdirs.user_cache_path("matplotlib")):  # or it would list the fonts at every start
+            os.environ.setdefault("MPLCONFIGDIR", str(cache_root() / "matplotlib"))
         run = importlib.import_module(f"noma_bench.commands.{command}").run
         tyro.cli(
             run,
             prog=f"noma {command}",
-            args=[one for one in rest if one != "--traceback"],
+            args=tidied([one for one in rest if one != "--traceback"], run),
             config=(tyro.conf.FlagCreatePairsOff, tyro.conf.OmitArgPrefixes),
         )
     except KeyboardInterrupt:

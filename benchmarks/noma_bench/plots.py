@@ -18,6 +18,7 @@ from noma_bench.board import GROUPS, Board
 from noma_bench.tables import plain
 from noma_envs import make_config
 
+SUFFIXES = (".png", ".pdf")
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito
 _STYLE: Any = {
     "text.parse_math": False,

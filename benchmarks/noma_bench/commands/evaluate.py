@@ -3,7 +3,8 @@ from pathlib import Path
 
 from noma_agents.storage import digest
 from noma_bench.board import Board
-from noma_bench.commands import assignments
+from noma_bench.commands import output
+from noma_bench.commands.values import assignments, entry_name, task_id
 from noma_bench.evaluation import anchors_for, evaluate
 from noma_bench.results import Result
 
@@ -21,8 +22,10 @@ def run(
     kind: str | None = None,
     against: str | None = None,
     wide: bool = False,
+    columns: tuple[str, ...] = (),
     json: bool = False,
     save: Path | None = None,
+    table: Path | None = None,
     plot: Path | None = None,
 ) -> None:
     """Score policies as % of the optimum on the same episodes.
@@ -38,15 +41,17 @@ def run(
         kind: The module:Class of a run that your own learner trained.
         against: An entry to show paired differences from.
         wide: Show every column.
+        columns: Show and save only these, each named by the start of its heading, or as `score` or `interval`.
         json: Print JSON instead of a table.
         save: A folder for the result files, which `noma leaderboard --add` takes.
+        table: Where to save the table, as Markdown, CSV and LaTeX.
         plot: Where to save a plot of the scores, as PNG and PDF.
     """
     if not sources:
         raise ValueError("name something to score, such as `noma evaluate greedy`")
     results: list[Result] = []
-    keywords = assignments(env)
-    for source in dict.fromkeys(sources):
+    task, keywords = task and task_id(task), assignments(env)
+    for source in dict.fromkeys(map(entry_name, sources)):
         result = evaluate(
             source,
             task,
@@ -65,11 +70,14 @@ def run(
                 result.save(path)
     anchors = anchors_for(results[0])
     board = Board(results + [anchor for anchor in anchors if anchor.name not in {one.name for one in results}], anchors)
+    against = output.row_name(board, against)
     if json:
         print(json_module.dumps(board.summary(against), indent=1))
     else:
-        board.table(against, wide).show()
+        output.table(board, against, columns, wide).show()
+    if table:
+        output.save_tables(board, against, columns, output.stem(table, output.TABLE_SUFFIXES, "scores"))
     if plot:
         from noma_bench import plots
 
-        plots.scores(board, plot.with_suffix(""))
+        plots.scores(board, output.stem(plot, plots.SUFFIXES, "scores"))

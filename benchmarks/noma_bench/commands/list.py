@@ -1,8 +1,9 @@
 import dataclasses
 
-from noma_agents.catalogue import AGENTS, find, is_learner
+from noma_agents.catalogue import AGENTS, canonical, find, is_learner
+from noma_bench.commands.values import task_id
 from noma_bench.tables import Table
-from noma_envs import TASKS, checks
+from noma_envs import TASKS, checks, make_config
 
 
 def run(name: str | None = None, /) -> None:
@@ -17,11 +18,11 @@ def run(name: str | None = None, /) -> None:
             tasks = ", ".join(task for task, config in TASKS.items() if config.family == family)
             rows += [(tasks, {"agent": agent, "what it is": summary}) for agent, (_, summary) in agents.items()]
         Table("Tasks and their agents", rows).show()
-    elif name in TASKS:
-        Table(
-            name, [("", {"keyword": key, "default": repr(value)}) for key, value in TASKS[name].describe().items()]
-        ).show()
+    elif ":" in name or name.lower() in map(str.lower, TASKS):
+        defaults = make_config(task := task_id(name)).describe()
+        Table(task, [("", {"keyword": key, "default": repr(value)}) for key, value in defaults.items()]).show()
     else:
+        name = canonical(name)
         checks.choice("task or agent", name, [*TASKS, *(agent for agents in AGENTS.values() for agent in agents)])
         for family in (family for family, agents in AGENTS.items() if name in agents):
             title, kind = f"{name} ({family}): {AGENTS[family][name][1]}", find(name, family)

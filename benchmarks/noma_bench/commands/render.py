@@ -6,7 +6,7 @@ from PIL import Image
 
 from noma_agents.adapters import ask
 from noma_agents.storage import write_atomically
-from noma_bench.commands import assignments
+from noma_bench.commands.values import assignments, task_id
 from noma_bench.entries import resolve
 from noma_envs import checks
 from noma_envs.faces.screen import Screen
@@ -32,7 +32,7 @@ def run(
         slots: The most frames in a GIF.
     """
     checks.choice("picture type", out.suffix.lower(), (".png", ".gif"))
-    entry = resolve(source, task, assignments(env), per_agent, kind)
+    entry = resolve(source, task and task_id(task), assignments(env), per_agent, kind)
     animated = out.suffix.lower() == ".gif"
     simulator, screen, state, frames = entry.config.simulator(1), Screen(False, 1), None, []
     simulator.reset([seed], simulator.everyone, None)

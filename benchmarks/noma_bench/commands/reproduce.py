@@ -25,6 +25,7 @@ def run(
         out: By default out/EXPERIMENT, or out/EXPERIMENT-quick.
         device: A torch device for training.
     """
+    experiment = experiment.lower()
     checks.choice("experiment", experiment, EXPERIMENTS)
     studies = importlib.import_module(f"noma_bench.experiments.{EXPERIMENTS[experiment]}").STUDIES
     for name in only:

@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import Literal
 
+from noma_bench.commands import output
+from noma_bench.commands.values import task_id
 from noma_envs import TASKS, checks
 
 
@@ -24,7 +26,7 @@ def run(
     from noma_bench.speed import adapters, agents, start, steps
 
     checks.number("seconds", seconds, 1e-3)
-    checks.choice("task", task, [None, *TASKS])
+    task = task and task_id(task)
     if task and table != "agents":
         raise ValueError("--task is for `noma speed agents`")
     if table == "agents":
@@ -35,4 +37,4 @@ def run(
         measured = getattr(adapters if table == "adapters" else steps, table)(seconds)
     measured.show()
     if out:
-        measured.save(out)
+        measured.save(output.stem(out, output.TABLE_SUFFIXES, table))

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from noma_agents.catalogue import find, is_learner
-from noma_bench.commands import assignments
+from noma_bench.commands.values import assignments
 from noma_bench.entries import DEFAULT_TASK
 from noma_bench.executors import Workers
 from noma_bench.experiments.lab import Lab, Point

@@ -1,9 +1,11 @@
+import shlex
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress
 
-from noma_bench.commands import assignments
+from noma_bench.commands.output import pasteable
+from noma_bench.commands.values import assignments, settings_like, task_id
 from noma_bench.entries import DEFAULT_TASK
 from noma_bench.executors import Workers
 from noma_bench.runs import Run
@@ -32,7 +34,9 @@ def run(
         out: The run folder. By default, one under runs/ that is named after all of the above.
         workers: For the labels of a supervised learner.
     """
-    planned = Run.plan(agent, task, assignments(env), assignments(set), preset, seed)
+    task, keywords = task_id(task), assignments(env)
+    settings = settings_like(Run.plan(agent, task, keywords, None, preset).settings, assignments(set))
+    planned = Run.plan(agent, task, keywords, settings, preset, seed)
     folder, unit = out or Path("runs") / planned.name, planned.config.reward_unit
     workers.finish(planned.kind.preparation(planned.config, planned.settings))
     with Progress(console=Console(stderr=True)) as progress:
@@ -44,5 +48,13 @@ def run(
         record = planned.train(folder, device, report)
         progress.update(bar, completed=planned.settings.rounds)
     rewards = [reward for _, reward in record["curve"]]
-    print(f"{agent}: {rewards[0]:.3f} to {max(rewards[1:]):.3f} {unit} on validation, in {record['seconds']:.0f} s")
-    print(f"Score it with: noma evaluate {folder}" + (f" --kind {agent}" if ":" in agent else ""))
+    gain = f"{rewards[0]:.3f} to {max(rewards[1:]):.3f} {unit}"
+    print(f"{planned.agent}: {gain} on validation, in {record['seconds']:.0f} s")
+    imported = "".join(
+        f" --{key} {shlex.quote(name)}" for key, name in (("task", task), ("kind", agent)) if ":" in name
+    )
+    command = f"noma evaluate {pasteable(folder)}{imported}"
+    if planned.config.channels is None:
+        print(f"Score it with: {command}")
+    else:
+        print(f"Score it on another trace, by adding that one's path to: {command} --env channels=")
