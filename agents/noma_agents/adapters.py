@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from noma_agents.draws import only_row
+
 
 def ask(policy: Any, observations: np.ndarray, state: Any) -> tuple[Any, Any]:
     answer = policy.predict(observations, state=state, deterministic=True)
@@ -18,7 +20,7 @@ class PerAgent:
     acts = "per agent"
 
     def __init__(self, policy: Any, config: Any) -> None:
-        self.policy, self.team = policy, config.team
+        self.policy, self.team, self.caveat = policy, config.team, getattr(policy, "caveat", "")
 
     def predict(self, observations: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
         team, batch = self.team, len(observations)
@@ -38,11 +40,15 @@ class OneAtATime:
     """`policy.predict` takes a single observation."""
 
     def __init__(self, policy: Any) -> None:
-        self.policy = policy
+        self.policy, self.caveat = policy, getattr(policy, "caveat", "")
 
     def predict(self, observations: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
         before = state or [None] * len(observations)
-        actions, states = zip(*(ask(self.policy, *one) for one in zip(observations, before, strict=True)), strict=True)
+        answers = []
+        for row, one in enumerate(zip(observations, before, strict=True)):
+            with only_row(row, len(observations)):
+                answers.append(ask(self.policy, *one))
+        actions, states = zip(*answers, strict=True)
         if isinstance(actions[0], dict):
             return {key: np.array([one[key] for one in actions]) for key in actions[0]}, states
         return np.array(actions), states

@@ -1,9 +1,15 @@
 """What every agent is."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+from noma_agents.draws import Draws
+
+# The keywords that change how an agent acts or learns, and not the problem.
+INTERFACE = ("power", "action_format", "observation", "reward")
 
 
 class Agent(ABC):
@@ -11,9 +17,16 @@ class Agent(ABC):
 
     acts = "central"  # or "per agent": each link or user decides for itself
     group = "learned"  # on the leaderboard, by the help that it gets at test time: "learned", "rule" or "model"
+    caveat = ""  # what its row must say, such as that its weights were trained for other keywords
+    seed = 0  # of `draws`
 
     def __init__(self, config: Any) -> None:
         self.config = config
+
+    @cached_property
+    def draws(self) -> Draws:
+        """Where an agent that samples takes its random numbers, so that its score in an episode depends on no other."""
+        return Draws(self.seed)
 
     @classmethod
     def interface(cls, config: Any) -> dict[str, Any]:
@@ -31,7 +44,7 @@ class Agent(ABC):
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[Any, Any]:
-        """Stable-Baselines3's signature, for one observation or a batch. Our agents never explore at test time."""
+        """Stable-Baselines3's signature, for one observation or a batch. `deterministic` changes nothing."""
         single = np.ndim(observation) == 1
         observations = self.config.checked_observations(np.asarray(observation)[None] if single else observation)
         observations, state = self.recall(observations, state, episode_start)

@@ -1,14 +1,14 @@
 """The agents by name, and `load`."""
 
 import importlib
-import inspect
 import os
 from pathlib import Path
 from typing import Any
 
-from noma_agents.storage import digest
 from noma_envs import TASKS, checks, config_of
 from noma_envs.config import TaskConfig
+
+SHIPPED = Path(__file__).parent / "shipped"
 
 # family -> name -> (module:Class inside this package, summary). Classes are imported on demand: torch is slow to load.
 AGENTS: dict[str, dict[str, tuple[str, str]]] = {
@@ -82,13 +82,6 @@ def find(name: str, family: str) -> Any:
         return getattr(importlib.import_module(module), attribute)
     except (ModuleNotFoundError, AttributeError) as error:
         raise ValueError(f"cannot import {name}: {error}") from error
-
-
-def source_digest(name: str) -> list[str]:
-    """For `module:object`, a digest of the module's file, so that edited code never meets its old results."""
-    if ":" not in name:
-        return []
-    return [digest(Path(inspect.getfile(importlib.import_module(name.partition(":")[0]))).read_bytes())]
 
 
 def is_learner(kind: Any) -> bool:

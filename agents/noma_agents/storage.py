@@ -8,7 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import platformdirs
+from noma_agents.sources import own_code
+from noma_envs.cache import cache_root
 
 _PACKAGES = ("noma-envs", "numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-baselines3")
 
@@ -34,14 +35,14 @@ def stamped(kind: str, format_version: int, content: dict[str, Any]) -> str:
 
 
 def unstamped(kind: str, format_version: int, text: str | bytes, source: Path) -> dict[str, Any]:
-    """The inverse of `stamped`. Refuses a damaged, foreign or newer file."""
+    """The inverse of `stamped`, for this version or an older one. Refuses a damaged, foreign or newer file."""
     try:
         content = json.loads(text)
     except ValueError as error:
         raise ValueError(f"{source} is damaged, or is not a noma-envs {kind} file: {error}") from error
     if not isinstance(content, dict) or content.pop("format", None) != f"noma-{kind}":
         raise ValueError(f"{source} is not a noma-envs {kind} file")
-    if (found := content.pop("format_version", None)) != format_version:
+    if (found := content.pop("format_version", None)) not in range(1, format_version + 1):
         raise ValueError(
             f"{source} has {kind} format {found}, and this release reads {format_version}: upgrade noma-envs"
         )
@@ -55,9 +56,9 @@ def digest(content: Any) -> str:
 
 
 def cache_folder(name: str) -> Path:
-    """For results that can be recomputed. `NOMA_CACHE` moves it."""
-    root = os.environ.get("NOMA_CACHE") or platformdirs.user_cache_path("noma-envs")
-    return Path(root) / version("noma-envs") / name
+    """For results that can be recomputed, and are whenever our code changes. `NOMA_CACHE` moves it."""
+    root = cache_root(os.environ.get("NOMA_CACHE"))
+    return root / version("noma-envs") / own_code() / name
 
 
 def versions() -> dict[str, str]:

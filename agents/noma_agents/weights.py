@@ -1,6 +1,8 @@
 """Weights files: safetensors, with what is needed to rebuild the learner in the header. Nothing is unpickled."""
 
 import dataclasses
+import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,13 +13,14 @@ import safetensors.torch
 import torch
 
 from noma_agents.agent import Agent
+from noma_agents.catalogue import SHIPPED
 from noma_agents.learner import Learner
 from noma_agents.multicell.agent import Translated
 from noma_agents.storage import stamped, unstamped
-from noma_envs.tasks import completed
+from noma_envs.identity import may_be_same, rebuildable
+from noma_envs.tasks import TASKS, completed, departures
 
 FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parent / "shipped"
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,23 @@ class Weights:
     def misfit(self, learner: type[Learner], config: Any) -> str:
         """Why these weights cannot play `config`, or nothing."""
         wanted = config.describe()
-        clashes = [key for key in learner.tied_to if self.config.get(key) != wanted.get(key)]
+        clashes = [key for key in learner.tied_to if not may_be_same(self.config.get(key), wanted.get(key))]
         return ", ".join(f"{key}={self.config.get(key)!r}, not {wanted.get(key)!r}" for key in clashes)
+
+    def caveat(self, config: Any, ignored: Collection[str]) -> str:
+        """What a row must say if these weights play `config`, or nothing."""
+        other = [
+            f"{key}={self.config[key]}" if rebuildable(self.config[key]) else f"other {key}"
+            for key, value in config.describe().items()
+            if key in self.config and key not in ignored and not may_be_same(self.config[key], value)
+        ]
+        return f"trained for {', '.join(other)}" if other else ""
 
     def load(self, learner: type[Learner], config: Any, device: str = "cpu") -> Agent:
         if misfit := self.misfit(learner, config):
             raise ValueError(f"the weights in {self.path} were trained for {misfit}")
-        kept = {key: self.config[key] for key in learner.keeps if key in self.config and ":" not in self.config[key]}
+        kept = {key: self.config[key] for key in learner.keeps if key in self.config and rebuildable(self.config[key])}
+        self.require([key for key in learner.keeps if rebuildable(config.describe().get(key))])
         own = config.replace(**kept)
         agent = learner(own, learner.presets["default"].replace(**self.settings), self.seed, device)
         tensors = safetensors.torch.load_file(self.path)
@@ -64,8 +77,18 @@ class Weights:
             agent.network.load_state_dict(tensors)
         except RuntimeError as error:
             raise ValueError(f"the tensors in {self.path} do not fit {self.agent}'s network") from error
-        same = own.action_space() == config.action_space()
-        return agent if same else Translated(agent, config)
+        player = agent if own.action_space() == config.action_space() else Translated(agent, config)
+        player.caveat = self.caveat(config, {"reward", "action_format", *kept} - {"power"})
+        return player
+
+    def require(self, missing: Collection[str]) -> None:
+        """Refuse to go without keywords that the weights were trained with, and that their file cannot rebuild."""
+        if own := [key for key in missing if not rebuildable(self.config.get(key))]:
+            values = ", ".join(f"{key}={self.config[key]}" for key in own)
+            raise ValueError(
+                f"the weights in {self.path} were trained with {values}, which a file cannot hold: "
+                f"pass {', '.join(f'{key}=' for key in own)} again, from Python"
+            )
 
 
 def encode(tensors: dict[str, torch.Tensor], agent: str, task: str, learner: Learner) -> bytes:
@@ -93,4 +116,13 @@ def shipped_for(name: str, learner: type[Learner], config: Any) -> Weights:
         if not one.misfit(learner, config):
             return one
     reason = " and ".join(f"some are for {one.misfit(learner, config)}" for one in own) or "it has none for this task"
-    raise ValueError(f"no shipped weights of {name} fit: {reason}. Train some with `noma train {name}`")
+    raise ValueError(f"no shipped weights of {name} fit: {reason}. Train some with `{_train_command(name, config)}`")
+
+
+def _train_command(name: str, config: Any) -> str:
+    """For the task whose defaults are nearest. A learner chooses its own `power` and `action_format`."""
+    wanted = {key: value for key, value in config.describe().items() if key not in ("power", "action_format")}
+    changes = {task: departures(task, wanted) for task, defaults in TASKS.items() if defaults.family == config.family}
+    task = min(changes, key=lambda task: len(changes[task]))
+    keywords = [f"{key}={value}" for key, value in changes[task].items()]
+    return shlex.join(["noma", "train", name, "--task", task, *(["--env", *keywords] if keywords else [])])

@@ -1,19 +1,23 @@
 """A leaderboard: results on one problem, scored against its reference and ranked within groups."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from noma_agents.catalogue import find
+from noma_agents.catalogue import canonical, find
 from noma_bench import statistics
 from noma_bench.entries import config_for
 from noma_bench.evaluation import anchor_names, anchors_for
 from noma_bench.results import Result, committed, problem_of
+from noma_bench.seeds import distinct_seeds
 from noma_bench.statistics import Estimate
 from noma_bench.tables import Table
 from noma_envs import checks, make_config
+from noma_envs.identity import rebuildable
 from noma_envs.tasks import departures
 
 GROUPS = {
@@ -42,6 +46,7 @@ class Row:
     results: list[Result]  # one for each seed
     reference: np.ndarray  # each episode's reward at a score of 100
     floor: np.ndarray  # and at a score of 0
+    scored: bool  # whether the two are far enough apart
 
     @property
     def name(self) -> str:
@@ -56,9 +61,23 @@ class Row:
     def rewards(self) -> np.ndarray:
         return np.array([result.rewards for result in self.results])
 
-    @property
+    @cached_property
     def score(self) -> Estimate:
+        """NaN where the board has no score."""
+        if not self.scored:
+            return Estimate(math.nan, math.nan, math.nan)
         return statistics.score(self.rewards - self.floor, self.reference - self.floor)
+
+    @property
+    def measured(self) -> Estimate:
+        """In the board's `measure`: the score or, where there is none, the mean reward."""
+        return self.score if self.scored else statistics.mean(self.rewards)
+
+    @property
+    def interval_over(self) -> str:
+        """What the interval resamples. One over episodes says nothing of how another training run would do."""
+        seeds, episodes = self.rewards.shape
+        return f"{seeds} seeds" if seeds > 1 else f"{episodes} episodes" if episodes > 1 else "nothing"
 
     @property
     def decision_s(self) -> float:
@@ -66,6 +85,7 @@ class Row:
 
     def summary(self) -> dict[str, Any]:
         first, score = self.results[0], self.score
+        above = self.rewards - self.floor, self.reference - self.floor
         trained = [result.training for result in self.results if result.training]
         return {
             "name": self.name,
@@ -75,10 +95,12 @@ class Row:
             "score": score.value,
             "low": score.low,
             "high": score.high,
-            "iqm": statistics.interquartile_mean(self.rewards - self.floor, self.reference - self.floor),
+            "interval_over": self.interval_over,
+            "iqm": statistics.interquartile_mean(*above) if self.scored else math.nan,
             **{key: float(np.mean([result.episodes[key] for result in self.results])) for key in first.episodes},
             "decision_ms": 1e3 * self.decision_s,
             **{key: float(np.mean([one[key] for one in trained])) if trained else None for key in _COSTS},
+            "note": first.caveat,
         }
 
 
@@ -93,18 +115,21 @@ class Board:
             raise ValueError("there are no results to show")
         first = next(iter(entries.values()))[0]
         for seeds in entries.values():
-            _check_entry(seeds, first)
+            for result in seeds:
+                _check_problem(result, first)
+        entries = {name: distinct_seeds(seeds) for name, seeds in entries.items()}
         names = anchor_names(first.task)
         if anchors is None and all(name in entries and _is_anchor(entries[name][0]) for name in names):
             anchors = [entries[name][0] for name in names]
         self.anchors = anchors or anchors_for(first)
         for anchor in self.anchors:
-            _check_entry([anchor], first)
+            _check_problem(anchor, first)
         self.reference = self.anchors[0]
         self.floor = self.anchors[1].rewards if len(names) > 1 else np.zeros(len(first.rewards))
+        self.scored = statistics.clearly_above(self.reference.rewards, self.floor)
         order = list(GROUPS.values())
         self.rows = sorted(
-            (Row(seeds, self.reference.rewards, self.floor) for seeds in entries.values()),
+            (Row(seeds, self.reference.rewards, self.floor, self.scored) for seeds in entries.values()),
             key=lambda row: (
                 order.index(row.group) if row.group in order else len(order),
                 row.group,
@@ -114,9 +139,23 @@ class Board:
 
     @property
     def measure(self) -> str:
+        if not self.scored:
+            return "mean reward (no score)"
         if len(self.anchors) > 1:
             return f"score: {self.anchors[1].name} 0, {self.reference.name} 100"
         return "% of optimum" if self.reference.exact else "% of best known"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader must know of the anchors."""
+        if self.scored:
+            return tuple(f"The score's anchor {one.name} is {one.caveat}." for one in self.anchors if one.caveat)
+        rewards = self.reference.rewards
+        floor = f"{self.anchors[1].name} ({self.floor.mean():.4g})" if len(self.anchors) > 1 else "zero"
+        return (
+            f"There is no score, because {self.reference.name} ({rewards.mean():.4g}) is not clearly above {floor}: it "
+            f"leads in {(rewards > self.floor).sum()} of {len(rewards)} episodes. Entries are ranked by mean reward.",
+        )
 
     @property
     def title(self) -> str:
@@ -126,17 +165,18 @@ class Board:
 
     def row(self, name: str) -> Row:
         rows = {row.name: row for row in self.rows}
+        name = name if name in rows else canonical(name)
         checks.choice("entry", name, rows)
         return rows[name]
 
     def difference(self, first: str, second: str) -> Estimate:
-        """The paired difference of two entries' scores."""
-        return statistics.difference(
-            self.row(first).rewards, self.row(second).rewards, self.reference.rewards - self.floor
-        )
+        """The paired difference of two entries, in the board's `measure`."""
+        whole = self.reference.rewards - self.floor if self.scored else np.full(len(self.floor), 100.0)
+        return statistics.difference(self.row(first).rewards, self.row(second).rewards, whole)
 
     def summary(self, against: str | None = None) -> dict[str, Any]:
-        rows = [row.summary() for row in self.rows]
+        missing = {} if self.scored else dict.fromkeys(("score", "low", "high", "iqm"))  # JSON has no NaN
+        rows = [row.summary() | missing for row in self.rows]
         for row in rows if against else ():
             row["difference"] = self.difference(row["name"], str(against))._asdict()
         reference = self.reference
@@ -145,30 +185,35 @@ class Board:
             "problem": reference.problem,
             "split": reference.split,
             "measure": self.measure,
+            "notes": list(self.notes),
         }
         return about | {"episodes": len(reference.rewards), "against": against, "rows": rows}
 
     def table(self, against: str | None = None, wide: bool = True) -> Table:
         """With `against`, a column has each entry's paired difference from that one."""
-        rows = []
-        for row in self.summary(against)["rows"]:
-            cells = {"entry": row["name"], self.measure: f"{row['score']:.2f}"}
-            cells["95% interval"] = f"{row['low']:.2f} to {row['high']:.2f}"
+        rows, digits = [], ".2f" if self.scored else "#.4g"
+        for entry, row in zip(self.rows, self.summary(against)["rows"], strict=True):
+            value, low, high = (format(figure, digits) for figure in entry.measured)
+            interval = f"{low} to {high}" if entry.rewards.size > 1 else ""
+            cells = {"entry": entry.name, self.measure: value, "95% interval": interval, "over": entry.interval_over}
             if against:
-                cells[f"less {against}"] = str(Estimate(**row["difference"]))
+                lead = (format(figure, f"+{digits}") for figure in row["difference"].values())
+                cells[f"less {against}"] = "{} ({} to {})".format(*lead)
             if wide:
-                cells |= {"IQM": f"{row['iqm']:.1f}", "acts": row["acts"], "seeds": str(row["seeds"])}
+                cells |= {"IQM": f"{row['iqm']:.1f}"} if self.scored else {}
+                cells |= {"acts": row["acts"], "seeds": str(row["seeds"])}
             shown = (
                 _METRICS
                 if wide
                 else ("reward", "drop_percent", "delay_ms", "energy_mj", "sum_rate_mbps", "starved_percent")
             )
-            cells |= {_METRICS[key][0]: format(row[key], _METRICS[key][1]) for key in shown if key in row}
+            keys = [key for key in shown if key in row and (self.scored or key != "reward")]
+            cells |= {_METRICS[key][0]: format(row[key], _METRICS[key][1]) for key in keys}
             cells["decision ms"] = f"{row['decision_ms']:.2f}"
             if wide:
                 cells |= {label: "" if row[key] is None else f"{row[key]:.0f}" for key, label in _COSTS.items()}
-            rows.append((row["group"], cells))
-        return Table(self.title, rows)
+            rows.append((row["group"], cells | ({"note": row["note"]} if row["note"] else {})))
+        return Table(self.title, rows, self.notes)
 
     def __str__(self) -> str:
         return self.table(wide=False).markdown()
@@ -189,21 +234,18 @@ def leaderboard(task: str | None = None, *extra: Result) -> Board:
 
 
 def _is_anchor(result: Result) -> bool:
-    """Under another allocator or action format than its own, an anchor's agent is an ordinary entry."""
+    """Neither a user's policy of that name, nor the anchor's agent under another allocator or action format."""
     own = config_for(find(result.name, make_config(result.task).family), result.task, {}).describe()
-    return result.weights is None and all(own[key] == value for key, value in result.interface.items())
+    ours = result.source in (None, result.name) and not (result.code or result.weights or result.training)
+    return ours and all(own[key] == value for key, value in result.interface.items())
 
 
-def _check_entry(seeds: list[Result], first: Result) -> None:
-    name = seeds[0].name
-    for result in seeds:
-        if not result.same_problem(first) or len(result.rewards) != len(first.rewards):
-            ours, theirs = (
-                {"task": r.task, "split": r.split, "episodes": len(r.rewards), **r.problem} for r in (first, result)
-            )
-            other = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-            raise ValueError(f"{name} and {first.name} cannot share a leaderboard: they differ in {', '.join(other)}")
-    recipes = [(one.interface, one.training and one.training["settings"]) for one in seeds]
-    known = [one.seed for one in seeds if one.seed is not None]
-    if any(recipe != recipes[0] for recipe in recipes) or len(set(known)) < len(known):
-        raise ValueError(f"the results named {name} are not distinct seeds of one method: give them different names")
+def _check_problem(result: Result, first: Result) -> None:
+    ours, theirs = (
+        {"task": one.task, "split": one.split, "episodes": len(one.rewards), **one.problem} for one in (first, result)
+    )
+    if other := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
+        message = f"{result.name} and {first.name} cannot share a leaderboard: they differ in {', '.join(other)}"
+        if not any(rebuildable(one.get(other[0])) for one in (ours, theirs)):
+            message += ". A function or an object is known by its code and its state, unless it has an `identity`"
+        raise ValueError(message)

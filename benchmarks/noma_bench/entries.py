@@ -1,18 +1,22 @@
 """From what a user names to a policy that the protocol can play."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from noma_agents.adapters import adapted
+from noma_agents.agent import INTERFACE
 from noma_agents.catalogue import canonical, find, is_learner, is_path, learner_of
+from noma_agents.sources import files_digest, own_code
 from noma_agents.storage import digest, unstamped
 from noma_bench import foreign
-from noma_bench.results import INTERFACE
 from noma_envs import make_config
+from noma_envs.identity import identify, rebuildable
 
 DEFAULT_TASK = "NOMA-MultiCell-v0"
 RECORD_VERSION = 1
+_SCORING_MODULES = ("entries", "evaluation", "foreign", "jobs", "protocol", "runs", "validation")
 
 
 @dataclass(frozen=True)
@@ -21,15 +25,23 @@ class Entry:
     task: str
     config: Any
     policy: Any
-    record: dict[str, Any] = field(default_factory=dict)  # fields of `Result` about its training
+    record: dict[str, Any] = field(default_factory=dict)  # fields of `Result` about its origin
+
+
+@cache
+def code_version() -> str:
+    """A digest of all of our code that can change a run or a result."""
+    return digest([own_code(), files_digest(Path(__file__).with_name(f"{name}.py") for name in _SCORING_MODULES)])
 
 
 def config_for(kind: Any, task: str, keywords: dict[str, Any]) -> Any:
     """The task as an agent or its class plays it, unless `keywords` say how power is chosen."""
     config = make_config(task)
-    own = kind.interface(config) if hasattr(kind, "interface") and "power" not in keywords else {}
-    if keywords.get("split") == "agent":  # which is part of the action, and not of the discrete one
-        own = {"power": "agent", "action_format": "dict"}
+    own = kind.interface(config) if hasattr(kind, "interface") else {}
+    if "power" in keywords and keywords["power"] != own.get("power"):
+        own = {}
+    if keywords.get("split") == "agent" and own.get("action_format") != "watts":
+        own = {"power": "agent", "action_format": "dict"}  # the split is part of the action, but not of a discrete one
     return config.replace(**own | keywords)
 
 
@@ -50,19 +62,26 @@ def resolve(
             raise FileNotFoundError(f"{path} does not exist")
         if path.suffix != ".zip":
             return _from_weights(path, task, keywords, kind)
-        return Entry(path.stem, task or DEFAULT_TASK, *foreign.from_archive(path, task or DEFAULT_TASK, keywords))
+        config, policy = foreign.from_archive(path, task or DEFAULT_TASK, keywords)
+        record = {"source": str(path), "weights": digest(path.read_bytes())}
+        return Entry(path.stem, task or DEFAULT_TASK, config, policy, record)
 
     task = task or DEFAULT_TASK
     found = find(source, family) if isinstance(source, str) else source
     name = canonical(source) if isinstance(source, str) else getattr(found, "__name__", type(found).__name__)
+    record: dict[str, Any] = {"source": name} if isinstance(source, str) else {}
     if is_learner(found):
         from noma_agents.weights import shipped_for
 
         config = config_for(found, task, keywords)
         weights = shipped_for(name, found, config)
-        return Entry(name, task, config, weights.load(found, config), _identity(weights))
+        return Entry(name, task, config, weights.load(found, config), record | _identity(weights))
     if foreign.is_model(found):
-        return Entry(name, task, *foreign.from_model(name, found, task, keywords))
+        config, policy = foreign.from_model(name, found, task, keywords)
+        seed = getattr(found, "seed", None)
+        return Entry(name, task, config, policy, record | ({"seed": seed} if isinstance(seed, int) else {}))
+    if not isinstance(source, str) or ":" in source:
+        record["code"] = _code_of(found)
     if hasattr(getattr(found, "config", None), "describe") and not isinstance(
         found, type
     ):  # it acts as it was built to
@@ -76,7 +95,12 @@ def resolve(
     else:
         config = config_for(found, task, keywords)
     policy = found(config) if isinstance(found, type) or (callable(found) and not hasattr(found, "predict")) else found
-    return Entry(name, task, config, adapted(policy, config, per_agent))
+    return Entry(name, task, config, adapted(policy, config, per_agent), record)
+
+
+def _code_of(found: Any) -> str:
+    """Of an object only its class, since the seeds of one method differ in their state."""
+    return identify(found if hasattr(found, "__qualname__") else type(found))
 
 
 def _identity(weights: Any) -> dict[str, Any]:
@@ -90,11 +114,18 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
     weights = Weights.open(path)
     task = task or weights.task
     learner = learner_of(weights, make_config(task).family, kind)
-    trained = {key: value for key, value in weights.config.items() if key != "channels"} if task == weights.task else {}
+    trained = weights.config if task == weights.task else {}
+    weights.require([key for key in trained if key not in (*keywords, "channels", "reward")])  # scores ignore `reward`
+    rebuilt = {key: value for key, value in trained.items() if rebuildable(value)}
     if "power" in keywords:
-        trained.pop("action_format", None)
-    config = config_for(learner, task, trained | keywords)
+        rebuilt.pop("action_format", None)
+    config = config_for(learner, task, rebuilt | keywords)
     if weights.config["channels"] is not None and config.describe()["channels"] in (None, weights.config["channels"]):
         raise ValueError(f"{path} was trained on replayed channels: score it on another trace, with channels=")
-    record = _identity(weights) | ({"training": read_record(path)} if (path / "record.json").exists() else {})
+    record = _identity(weights) | {"source": str(path)}
+    if "reward" in weights.config:
+        record["interface"] = {"reward": weights.config["reward"]}
+    if (path / "record.json").exists():
+        record["training"] = read_record(path)
+        record["code"] = record["training"].pop("code", None)
     return Entry(weights.agent, task, config, weights.load(learner, config), record)

@@ -1,15 +1,18 @@
 """Score a policy, and find the anchors that it is measured against."""
 
+import dataclasses
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
+from noma_agents.catalogue import canonical
 from noma_agents.storage import cache_folder, digest, write_atomically
 from noma_bench import protocol
-from noma_bench.entries import resolve
+from noma_bench.entries import code_version, resolve
 from noma_bench.results import Result, committed
 from noma_envs import checks, make_config
+from noma_envs.config import TaskConfig
+from noma_envs.identity import rebuildable
 
 # The agents that score 100 and, where a reward's zero means nothing, 0. Fair and Traffic have no computable optimum.
 ANCHORS = {
@@ -34,6 +37,7 @@ def evaluate(
     per_agent: bool = False,
     group: str | None = None,
     kind: Any = None,
+    seed: int | None = None,
     **keywords: Any,
 ) -> Result:
     """Play a policy on the protocol's episodes.
@@ -46,44 +50,48 @@ def evaluate(
         per_agent: `predict` takes PettingZoo agents' views. An SB3 model's spaces say so by themselves.
         group: "model", if the policy searches or uses a solver at test time.
         kind: The class of a run that your own learner trained.
+        seed: The seed that the policy was trained with, which tells it from other results of its name.
         keywords: The task's. With `power="agent"` the policy chooses the power too.
     """
     checks.choice("group", group, (None, "learned", "rule", "model"))
     entry = resolve(source, task, keywords, per_agent, kind)
-    result = protocol.score(
-        entry.policy, entry.task, entry.config, name or entry.name, on, episodes, group=group, **entry.record
-    )
-    if any(_unstorable(getattr(entry.config, key)) for key in result.problem):
-        anchors_for(result, entry.config)  # now, because the result keeps only a digest or a name
-    return result
+    # Objects are seeds of one entry only if they are given one name.
+    record = ({} if name else {"source": entry.name}) | entry.record
+    if seed is not None:
+        record["seed"] = checks.integer("seed", seed, 0)
+    name = canonical(name) if name and name == source else name or entry.name
+    result = protocol.score(entry.policy, entry.task, entry.config, name, on, episodes, group=group, **record)
+    return with_anchors(result, entry.config)
 
 
-def anchors_for(result: Result, config: Any = None) -> list[Result]:
-    """The anchors on a result's own episodes: committed, or computed once and cached."""
-    return [_anchor(name, result, config) for name in anchor_names(result.task)]
+def with_anchors(result: Result, config: TaskConfig) -> Result:
+    """The result, carrying its anchors if they could not be computed from its file."""
+    if rebuildable(result.problem):
+        return result
+    return dataclasses.replace(result, anchors=tuple(anchors_for(result, config)))
 
 
-def _unstorable(value: Any) -> bool:
-    return callable(value) or isinstance(value, np.ndarray)
+def anchors_for(result: Result, config: TaskConfig | None = None) -> list[Result]:
+    """The anchors on a result's own episodes: carried by it, committed, or computed once and cached."""
+    return list(result.anchors) or [_anchor(name, result, config) for name in anchor_names(result.task)]
 
 
-def _anchor(name: str, result: Result, config: Any) -> Result:
+def _anchor(name: str, result: Result, config: TaskConfig | None) -> Result:
     count = len(result.rewards)
     for known in committed(result.task, result.problem):
         if known.name == name and known.same_problem(result) and len(known.rewards) >= count:
             return known.first(count)
-    path = cache_folder("anchors") / f"{digest([name, result.task, result.problem, result.split, count])}.json"
+    identity = [name, result.task, result.problem, result.split, count, code_version()]
+    path = cache_folder("anchors") / f"{digest(identity)}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        # A user's traffic function is known by its name only, and may have been edited since.
-        if not path.exists() or callable(getattr(config, "traffic", None)):
-            if config is None and (result.problem["channels"] or result.problem.get("traffic")):
+        if not path.exists():
+            if config is None and (own := [key for key, value in result.problem.items() if not rebuildable(value)]):
                 raise ValueError(
-                    f"{result.name} was scored on its own channels or traffic: score it again to get its anchors"
+                    f"{result.name} was scored with its own {' and '.join(own)}: score it again to get its anchors"
                 )
             keywords = result.problem if config is None else {key: getattr(config, key) for key in result.problem}
             entry = resolve(name, result.task, keywords)
-            write_atomically(
-                path, protocol.score(entry.policy, entry.task, entry.config, name, result.split, count).encode()
-            )
+            anchor = protocol.score(entry.policy, entry.task, entry.config, name, result.split, count, **entry.record)
+            write_atomically(path, dataclasses.replace(anchor, problem=result.problem).encode())
     return Result.load(path)

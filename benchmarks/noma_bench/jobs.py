@@ -3,17 +3,20 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from noma_agents.catalogue import canonical, find, is_learner, source_digest
+from noma_agents.catalogue import SHIPPED, canonical, find, is_learner
+from noma_agents.sources import files_digest, source_digest
 from noma_agents.storage import digest
 from noma_bench import protocol
-from noma_bench.entries import config_for, resolve
+from noma_bench.entries import code_version, config_for, resolve
 from noma_bench.executors import Workers
 from noma_bench.results import Result
 from noma_bench.runs import Run
 from noma_envs import make_config
+from noma_envs.identity import identify
 from noma_envs.tasks import departures
 
 
@@ -54,16 +57,24 @@ class Job:
             )
         return cls(folder, agent, task, config, run, protocol.episode_count(config, split, episodes), split, device)
 
-    @property
+    @cached_property
+    def _code(self) -> tuple[str, list[str]]:
+        """As it was when the job was named. It travels to the worker."""
+        return code_version(), source_digest(self.agent)
+
+    @cached_property
     def path(self) -> Path:
         """Named after everything that decides the result, so that no other job's is ever taken for this one's."""
-        what = (
-            self.run.identity()
-            if self.run
-            else [self.agent, self.task, departures(self.task, self.config.describe()), *source_digest(self.agent)]
-        )
+        kind, described = find(self.agent, self.config.family), self.config.describe()
+        what: list[Any] = [self._code, self.episodes, self.split]
+        if self.run:
+            what.append(self.run.name)
+        else:
+            what += [self.agent, self.task, departures(self.task, described), identify(kind)]
+        if (is_learner(kind) and not self.run) or described.get("power") == "ulnn":
+            what.append(files_digest(sorted(SHIPPED.glob("*/*.safetensors"))))
         seed = f"-seed{self.run.seed}" if self.run else ""
-        return self.folder / f"{self.agent.rpartition(':')[2]}{seed}-{digest([what, self.episodes, self.split])}.json"
+        return self.folder / f"{self.agent.rpartition(':')[2]}{seed}-{digest(what)}.json"
 
     @property
     def weights_path(self) -> Path:
@@ -73,6 +84,9 @@ class Job:
         return Result.load(self.path)
 
     def __call__(self, local: bool) -> dict[Path, bytes]:
+        ours, theirs = self._code
+        if theirs != source_digest(self.agent) or (local and ours != code_version()):
+            raise ValueError(f"the worker has another version of the code of {self.agent}: was it edited meanwhile?")
         keywords = {key: getattr(self.config, key) for key in self.config.describe()}
         if self.run is None:
             return {self.path: self._score(self.agent, keywords)}
@@ -86,9 +100,8 @@ class Job:
 
     def _score(self, source: str | Path, keywords: dict[str, Any]) -> bytes:
         entry = resolve(source, self.task, keywords, kind=self.run and self.run.kind)
-        result = protocol.score(
-            entry.policy, self.task, entry.config, self.agent, self.split, self.episodes, **entry.record
-        )
+        record = entry.record | {"source": self.agent}
+        result = protocol.score(entry.policy, self.task, entry.config, self.agent, self.split, self.episodes, **record)
         return result.encode()
 
 

@@ -40,7 +40,7 @@ def other_sizes(task: str, folder: Path) -> list[Job]:
 
 
 def verify(episodes: int | None, task: str | None = None, agents: tuple[str, ...] = ()) -> dict[str, str]:
-    """Re-score the shipped weights, and the references, on the first test episodes. Returns a verdict for each."""
+    """Re-score the shipped weights, and the anchors, on the first test episodes. Returns a verdict for each."""
     from noma_agents.weights import shipped
 
     verdicts = {}
@@ -55,7 +55,7 @@ def verify(episodes: int | None, task: str | None = None, agents: tuple[str, ...
         verdicts[name] = _compare(evaluate(weights.path, episodes=episodes).rewards, stored[0].rewards)
     for folder in sorted({weights.task for weights in shipped() if task in (None, weights.task)}):
         for one in committed(folder):
-            if one.name == anchor_names(folder)[0] and (not agents or one.name in agents):
+            if one.name in anchor_names(folder) and (not agents or one.name in agents):
                 again = evaluate(one.name, folder, episodes=episodes, **one.problem)
                 verdicts[f"{folder}/{one.name} {digest(one.problem)}"] = _compare(again.rewards, one.rewards)
     return verdicts

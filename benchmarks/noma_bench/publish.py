@@ -1,51 +1,100 @@
-"""For maintainers: `python -m noma_bench.publish FOLDER` recomputes what is missing in FOLDER, then replaces those
-entries' committed results and shipped weights. Each learner ships the seed with the best validation reward. Results
-that the examples saved in FOLDER/TASK/external are committed too. Run it on an idle machine: it ends by timing all of
-the task's entries, so that their decision times compare."""
+"""For maintainers: `python -m noma_bench.publish` replaces committed results and shipped weights."""
 
 import dataclasses
-import shutil
 from pathlib import Path
 
 import torch
 import tyro
 
+from noma_agents.catalogue import SHIPPED, canonical
 from noma_agents.storage import digest, write_atomically
-from noma_agents.weights import SHIPPED
 from noma_bench import protocol
 from noma_bench.entries import resolve
+from noma_bench.evaluation import evaluate
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
 from noma_bench.lineup import ENTRIES, lineup, other_sizes
 from noma_bench.results import COMMITTED, Result
-from noma_envs import TASKS
+from noma_envs import TASKS, checks
 from noma_envs.tasks import departures
 
+TIMING_S = 3.0  # for each entry
 
-def publish(folder: Path, /, tasks: tuple[str, ...] = tuple(TASKS), agents: tuple[str, ...] = ()) -> None:
+
+def publish(
+    folder: Path | None = None,
+    /,
+    tasks: tuple[str, ...] = tuple(TASKS),
+    agents: tuple[str, ...] = (),
+    rescore: bool = False,
+    retime: bool = False,
+) -> None:
+    """Replace committed results and shipped weights. Only `--retime` changes a published decision time.
+
+    Args:
+        folder: Train and score what is missing here, and commit it. Each learner ships the seed with the best
+            validation reward. Results that the examples saved in FOLDER/TASK/external are committed too.
+        agents: Only these.
+        rescore: Play the entries that do not learn, and the shipped weights, again. Nothing is trained, and the results
+            of seeds that do not ship stay.
+        retime: Time all of each task's entries in one run, so that they compare. This needs an idle machine.
+    """
+    if not (folder or rescore or retime):
+        raise ValueError("name a folder to train in, or pass --rescore or --retime")
+    agents = tuple(map(canonical, agents))
     for task in tasks:
-        sizes = [job for job in other_sizes(task, folder / task) if not agents or job.agent in agents]
-        jobs = lineup(task, folder / task, agents) + sizes
-        raise_failures(finish(jobs, Workers()))
-        _commit([job.path for job in jobs] + sorted((folder / task / "external").glob("*.json")), COMMITTED / task)
-        (SHIPPED / task).mkdir(exist_ok=True)
-        rivals: dict[str, list[Job]] = {}
-        for job in jobs:
-            changed = "".join(f"-{key}{value}" for key, value in departures(task, job.result().problem).items())
-            if job.run:
-                rivals.setdefault(job.agent + changed, []).append(job)
-        for name, seeds in rivals.items():
-            shutil.copy(max(seeds, key=_validation_reward).weights_path, SHIPPED / task / f"{name}.safetensors")
-        _time_decisions(task)
+        checks.choice("task", task, ENTRIES)
+    for agent in agents:
+        checks.choice("agent", agent, {name for task in tasks for name in ENTRIES[task]})
+    for task in tasks:
+        own = tuple(name for name in ENTRIES[task] if not agents or name in agents)
+        if folder and own:
+            _train(task, folder / task, own)
+        if rescore:
+            _rescore(task, own)
+        if retime:
+            _time_decisions(task)
+
+
+def _train(task: str, folder: Path, agents: tuple[str, ...]) -> None:
+    jobs = lineup(task, folder, agents) + [job for job in other_sizes(task, folder) if job.agent in agents]
+    raise_failures(finish(jobs, Workers()))
+    rivals: dict[str, list[Job]] = {}
+    for job in jobs:
+        changed = "".join(f"-{key}{value}" for key, value in departures(task, job.result().problem).items())
+        if job.run:
+            rivals.setdefault(job.agent + changed, []).append(job)
+    best = {name: max(seeds, key=_validation_reward).weights_path.read_bytes() for name, seeds in rivals.items()}
+    _commit([job.path for job in jobs] + sorted((folder / "external").glob("*.json")), COMMITTED / task)
+    for name, content in best.items():
+        write_atomically(SHIPPED / task / f"{name}.safetensors", content)
 
 
 def _commit(paths: list[Path], target: Path) -> None:
-    replaced = {_entry(Result.load(path)) for path in paths}
-    target.mkdir(exist_ok=True)
-    for old in [path for path in target.glob("*.json") if _entry(Result.load(path)) in replaced]:
-        old.unlink()
-    for path in paths:
-        shutil.copy(path, target)
+    """An entry's old results go only once all the new ones are in place."""
+    new = {target / path.name: Result.load(path) for path in paths}
+    old = {path: Result.load(path) for path in target.glob("*.json")}
+    seconds = {_entry(result): result.decision_s for result in old.values()}
+    for path, result in new.items():
+        timed = dataclasses.replace(result, decision_s=seconds.get(_entry(result), result.decision_s))
+        write_atomically(path, timed.encode())
+    replaced = {_entry(result) for result in new.values()}
+    for path, result in old.items():
+        if path not in new and _entry(result) in replaced:
+            path.unlink()
+
+
+def _rescore(task: str, agents: tuple[str, ...]) -> None:
+    shipped = {digest(path.read_bytes()): path for path in (SHIPPED / task).glob("*.safetensors")}
+    for path in sorted((COMMITTED / task).glob("*.json")):
+        old = Result.load(path)
+        if old.name not in agents or (old.weights and old.weights not in shipped):
+            continue
+        source = shipped[old.weights] if old.weights else old.name
+        new = evaluate(source, task, name=old.name, episodes=len(old.rewards), **old.problem)
+        kept = dataclasses.replace(new, source=old.name, decision_s=old.decision_s, training=old.training)
+        write_atomically(path, kept.encode())
+        print(f"{task}/{path.name}: mean reward {old.rewards.mean():.5g} -> {new.rewards.mean():.5g}")
 
 
 def _time_decisions(task: str) -> None:
@@ -56,7 +105,7 @@ def _time_decisions(task: str) -> None:
         if result.name in ENTRIES[task]:
             if (key := _entry(result)) not in seconds:
                 entry = resolve(result.name, task, result.problem)
-                seconds[key] = protocol.decision_seconds(entry.policy, entry.config)
+                seconds[key] = protocol.decision_seconds(entry.policy, entry.config, TIMING_S)
             write_atomically(path, dataclasses.replace(result, decision_s=seconds[key]).encode())
 
 

@@ -7,17 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from noma_agents.agent import INTERFACE
 from noma_agents.storage import stamped, unstamped, write_atomically
 from noma_envs.tasks import completed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks the fields from `caveat` on
 COMMITTED = Path(__file__).parent / "results"
-INTERFACE = (
-    "power",
-    "action_format",
-    "observation",
-    "reward",
-)  # keywords that change how an agent acts or learns, and not the problem
 
 
 def problem_of(config: Any) -> dict[str, Any]:
@@ -41,6 +36,10 @@ class Result:
     seed: int | None = None
     training: dict[str, Any] | None = None  # a run's record: settings, costs and validation curve
     weights: str | None = None  # the digest of the weights file
+    caveat: str = ""  # such as that it was trained or tuned for other keywords
+    source: str | None = None  # the name, the path or the `module:object` that was scored
+    code: str | None = None  # for a user's policy or learner, `module:name#digest` of its code
+    anchors: tuple["Result", ...] = ()  # where a file cannot rebuild the problem, and so cannot compute them
 
     @property
     def rewards(self) -> np.ndarray:
@@ -53,8 +52,12 @@ class Result:
         return dataclasses.replace(self, name=name)
 
     def first(self, count: int) -> "Result":
-        """An episode is the same however many are played."""
-        return dataclasses.replace(self, episodes={key: values[:count] for key, values in self.episodes.items()})
+        """An episode is the same however many are played. The slots' means are not, and are left out."""
+        if count >= len(self.rewards):
+            return self
+        episodes = {key: values[:count] for key, values in self.episodes.items()}
+        anchors = tuple(anchor.first(count) for anchor in self.anchors)
+        return dataclasses.replace(self, episodes=episodes, slot_rewards=[], anchors=anchors)
 
     def encode(self) -> bytes:
         return stamped("result", FORMAT_VERSION, dataclasses.asdict(self)).encode()
@@ -68,13 +71,18 @@ class Result:
     def load(cls, path: str | Path) -> "Result":
         content = unstamped("result", FORMAT_VERSION, Path(path).read_bytes(), Path(path))
         try:
-            problem = completed(content["task"], content["problem"])
-            content["problem"] = {key: problem[key] for key in problem if key not in INTERFACE}
-            result = cls(**content)
-            if not len(result.rewards) or not np.isfinite(np.array(list(result.episodes.values()), float)).all():
-                raise ValueError("its episodes are empty or not finite")
+            return cls._from(content)
         except (TypeError, KeyError, ValueError) as error:
             raise ValueError(f"{path} is damaged: {error}") from error
+
+    @classmethod
+    def _from(cls, content: dict[str, Any]) -> "Result":
+        problem = completed(content["task"], content["problem"])
+        content["problem"] = {key: problem[key] for key in problem if key not in INTERFACE}
+        content["anchors"] = tuple(map(cls._from, content.get("anchors", ())))
+        result = cls(**content)
+        if not len(result.rewards) or not np.isfinite(np.array(list(result.episodes.values()), float)).all():
+            raise ValueError("its episodes are empty or not finite")
         return result
 
 

@@ -11,18 +11,22 @@ import dataclasses
 import io
 import pickle
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noma_agents.catalogue import canonical, find, is_learner, source_digest
+from noma_agents.catalogue import canonical, find, is_learner
+from noma_agents.sources import source_digest
 from noma_agents.storage import digest, stamped, unstamped, versions, write_atomically
-from noma_bench.entries import RECORD_VERSION, config_for, read_record
+from noma_bench.entries import RECORD_VERSION, code_version, config_for, read_record
 from noma_bench.validation import Validation
 from noma_envs import TASKS, checks
+from noma_envs.identity import may_be_same
 from noma_envs.tasks import departures
 
 FORMAT_VERSION = 1
@@ -66,6 +70,11 @@ class Run:
         return find(self.agent, self.config.family)
 
     def describe(self) -> dict[str, Any]:
+        return dict(self._description)
+
+    @cached_property
+    def _description(self) -> dict[str, Any]:
+        """Taken once, since training may change the state of a user's objects."""
         settings = dataclasses.asdict(self.settings)
         return {
             "agent": self.agent,
@@ -77,12 +86,12 @@ class Run:
         }
 
     def identity(self) -> dict[str, Any]:
-        return self.describe() | {"config": departures(self.task, self.config.describe())}
+        return self.describe() | {"config": departures(self.task, self._description["config"])}
 
     @property
     def name(self) -> str:
-        """The same for equal runs, and for no others."""
-        return f"{self.agent.rpartition(':')[2]}-seed{self.seed}-{digest(self.identity())}"
+        """The same for equal runs of the same code, and for no others."""
+        return f"{self.agent.rpartition(':')[2]}-seed{self.seed}-{digest([self.identity(), code_version()])}"
 
     def train(
         self, folder: Path, device: str = "cpu", report: Callable[[int, float], None] | None = None, wait_s: float = 5
@@ -92,11 +101,12 @@ class Run:
         `report(rounds done, validation reward)` is called after each round. A negative `wait_s` waits for as long as
         another process has the folder.
         """
+        identity = self.identity()
         learner = self.kind(self.config, self.settings, self.seed, _checked_device(device))
         folder.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(folder / ".lock", timeout=wait_s):
-                self._claim(folder, device)
+                self._claim(folder, identity, device)
                 if not (folder / "record.json").exists():
                     self._fit(learner, folder, report)
                 (folder / "checkpoint.pt").unlink(missing_ok=True)
@@ -104,17 +114,25 @@ class Run:
             raise ValueError(f"another process is training in {folder}") from error
         return read_record(folder)
 
-    def _claim(self, folder: Path, device: str) -> None:
+    def _claim(self, folder: Path, identity: dict[str, Any], device: str) -> None:
         path = folder / "run.json"
         if path.exists():
             stored = unstamped("run", FORMAT_VERSION, path.read_bytes(), path)
             stored["config"] = departures(stored["task"], stored["config"])
-            if other := [key for key, value in self.identity().items() if digest(stored.get(key)) != digest(value)]:
+            stored["settings"] = (
+                dataclasses.asdict(type(self.settings)()) | stored["settings"]
+            )  # with those added since
+            if other := _differences(stored, identity, (folder / "record.json").exists()):
                 raise FileExistsError(f"{folder} holds a run with another {' and '.join(other)}: choose another folder")
+            if stored.get("code_version") != code_version():
+                warnings.warn(
+                    f"the run in {folder} was begun by another version of noma-envs: to train anew, change folder",
+                    stacklevel=3,
+                )
         elif any(not entry.name.startswith(".") for entry in folder.iterdir()):
             raise FileExistsError(f"{folder} is not empty, and is not a run folder: choose another")
         else:
-            content = self.describe() | {"device": device, "versions": versions()}
+            content = self.describe() | {"device": device, "versions": versions(), "code_version": code_version()}
             write_atomically(path, stamped("run", FORMAT_VERSION, content).encode())
 
     def _fit(self, learner: Any, folder: Path, report: Callable[[int, float], None] | None) -> None:
@@ -162,7 +180,30 @@ class Run:
             "curve": [(slots, round(reward, 5)) for slots, reward in validation.curve],
             "losses": {name: [round(log.get(name, 0), 5) for log in state["logs"]] for name in state["logs"][-1]},
         }
+        if code := self._description.get("code"):
+            record["code"] = f"{self.agent}#{digest(code)}"
         write_atomically(folder / "record.json", stamped("record", RECORD_VERSION, record).encode())
+
+
+def _differences(stored: dict[str, Any], wanted: dict[str, Any], finished: bool) -> list[str]:
+    """What tells a stored run from the wanted one.
+
+    Release 0.1.0 knew a function by its name, and a learner by its own file. That must do to resume one of its runs.
+    """
+    if "code_version" not in stored and not finished:
+        named = {key: value for key, value in wanted["config"].items() if may_be_same(stored["config"].get(key), value)}
+        stored = stored | {"config": stored["config"] | named}
+    if "code_version" not in stored and "code" in wanted:
+        wanted = wanted | {"code": wanted["code"][:1]}
+    other = []
+    for key, value in wanted.items():
+        if isinstance(value, dict):
+            had = stored.get(key, {})
+            if names := [name for name in value | had if digest(had.get(name, "")) != digest(value.get(name, ""))]:
+                other.append(f"{key} ({', '.join(names)})")
+        elif stored.get(key) != value:
+            other.append(key)
+    return other
 
 
 def _checked_device(device: str) -> str:

@@ -34,6 +34,7 @@ def plain(text: str) -> str:
 class Table:
     title: str
     rows: list[tuple[str, dict[str, str]]]  # (group, cells by column). Groups run together, and may be empty
+    notes: tuple[str, ...] = ()  # sentences below the table, in all but CSV
 
     @property
     def columns(self) -> list[str]:
@@ -64,6 +65,8 @@ class Table:
             if group:
                 console.print(Text(group, style="cyan"))
             console.print(table)
+        for note in self.notes:
+            console.print(Text(plain(note)))
 
     def markdown(self) -> str:
         def escaped(text: str) -> str:
@@ -73,7 +76,8 @@ class Table:
         for group, rows in self.groups():
             lines += [[f"**{escaped(group)}**"] + [""] * (len(self.columns) - 1)] if group else []
             lines += [[escaped(cell) for cell in row] for row in rows]
-        return f"{escaped(self.title)}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        notes = "".join(f"\n{escaped(note)}\n" for note in self.notes)
+        return f"{escaped(self.title)}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines) + notes
 
     def csv(self) -> str:
         def inert(text: str) -> str:  # a spreadsheet would run it as a formula
@@ -102,7 +106,7 @@ class Table:
                 *([rf"\multicolumn{{{count}}}{{l}}{{\emph{{{line([group])}}}}} \\"] if group else []),
             ]
             lines += [line(row) + r" \\" for row in rows]
-        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", *(f"% {plain(note)}" for note in self.notes), ""])
 
     def save(self, stem: Path, suffixes: tuple[str, ...] = (".md", ".csv", ".tex")) -> None:
         writers = {".md": self.markdown, ".csv": self.csv, ".tex": self.latex}

@@ -168,7 +168,7 @@ def test_damaged_foreign_and_newer_results_are_named(tmp_path):
     for damaged, cause in (
         (text[:200], "damaged"),
         ("[1]", "not a noma-envs result"),
-        (json.dumps(content | {"format_version": 2}), "upgrade"),
+        (json.dumps(content | {"format_version": 99}), "upgrade"),
         (json.dumps(content | {"episodes": {}}), "damaged"),
     ):
         path.write_text(damaged)

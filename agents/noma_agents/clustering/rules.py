@@ -20,10 +20,10 @@ class Random(Agent):
 
     def __init__(self, config: ClusteringConfig, seed: int = 0) -> None:
         super().__init__(config)
-        self.rng = np.random.default_rng(seed)
+        self.seed = seed
 
     def act(self, observations: np.ndarray) -> np.ndarray:
-        return self.rng.integers(self.config.users, size=(len(observations), self.config.users))
+        return self.draws.integers(self.config.users, len(observations), self.config.users)
 
 
 class Interleave(Agent):

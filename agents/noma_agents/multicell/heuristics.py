@@ -17,11 +17,11 @@ class Random(Rule):
 
     def __init__(self, config: MultiCellConfig, seed: int = 0) -> None:
         super().__init__(config)
-        self.rng = np.random.default_rng(seed)
+        self.seed = seed
 
     def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
         pairs = self.config.pairs
-        return self.rng.integers(pairs.counts[:, None], size=(len(observations), *pairs.shape))
+        return self.draws.integers(pairs.counts[:, None], len(observations), *pairs.shape)
 
 
 class NearFar(Rule):

@@ -5,8 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from noma_agents.agent import INTERFACE
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import UNCAPPED
+from noma_envs import TASKS
 from noma_envs.multicell.pairs import pair_index
 
 
@@ -18,6 +20,10 @@ class Classical(Scheduler):
     def __init__(self, config: Any, parameters: Sequence[float] | None = None) -> None:
         super().__init__(config)
         self.parameters = self.tuned[config.family] if parameters is None else tuple(parameters)
+        defaults = next(task for task in TASKS.values() if task.family == config.family).describe()
+        changed = [key for key, value in config.describe().items() if value != defaults.get(key)]
+        if parameters is None and set(changed) - set(INTERFACE):
+            self.caveat = "tuned for the default keywords"
 
     def weights(self, users: Users) -> np.ndarray:
         return np.ones(users.features.shape[:2])
