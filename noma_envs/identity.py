@@ -24,7 +24,7 @@ def identify(value: Any) -> Any:
     if isinstance(own := getattr(value, "identity", None), str):
         return own if _STAND_IN.fullmatch(own) else f"{label(value)}#{own}"
     if isinstance(value, np.ndarray) and value.ndim > 2:  # a trace, whose shape the other keywords fix
-        return f"sha256:{hashlib.sha256(np.ascontiguousarray(value)).hexdigest()[:16]}"
+        return f"sha256:{hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()[:16]}"
     if isinstance(value, np.ndarray | np.generic):
         return identify(value.tolist())
     if value is None or isinstance(value, bool | int | float | str):

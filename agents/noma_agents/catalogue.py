@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from noma_envs import TASKS, checks, config_of
+from noma_envs import TASKS, checks
 from noma_envs.config import TaskConfig
+from noma_envs.faces.layers import playable_config
 
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -102,7 +103,7 @@ def load(source: str | os.PathLike, env: Any, device: str = "cpu", kind: Any = N
         source: An agent's name, a run folder, or a weights file. Learners come with their shipped weights.
         kind: The class, or "module:Class", of weights that your own learner trained. A file never makes us import code.
     """
-    config = env if isinstance(env, TaskConfig) else config_of(env)
+    config = env if isinstance(env, TaskConfig) else playable_config(env)
     if not is_path(source, config.family):
         kind = find(str(source), config.family)
         if not is_learner(kind):

@@ -176,7 +176,7 @@ class Board:
 
     def summary(self, against: str | None = None) -> dict[str, Any]:
         missing = {} if self.scored else dict.fromkeys(("score", "low", "high", "iqm"))  # JSON has no NaN
-        rows = [row.summary() | missing for row in self.rows]
+        rows: list[dict[str, Any]] = [row.summary() | missing for row in self.rows]
         for row in rows if against else ():
             row["difference"] = self.difference(row["name"], str(against))._asdict()
         reference = self.reference

@@ -63,13 +63,13 @@ def resolve(
         if path.suffix != ".zip":
             return _from_weights(path, task, keywords, kind)
         config, policy = foreign.from_archive(path, task or DEFAULT_TASK, keywords)
-        record = {"source": str(path), "weights": digest(path.read_bytes())}
+        record: dict[str, Any] = {"source": str(path), "weights": digest(path.read_bytes())}
         return Entry(path.stem, task or DEFAULT_TASK, config, policy, record)
 
     task = task or DEFAULT_TASK
     found = find(source, family) if isinstance(source, str) else source
     name = canonical(source) if isinstance(source, str) else getattr(found, "__name__", type(found).__name__)
-    record: dict[str, Any] = {"source": name} if isinstance(source, str) else {}
+    record = {"source": name} if isinstance(source, str) else {}
     if is_learner(found):
         from noma_agents.weights import shipped_for
 
@@ -122,7 +122,7 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
     config = config_for(learner, task, rebuilt | keywords)
     if weights.config["channels"] is not None and config.describe()["channels"] in (None, weights.config["channels"]):
         raise ValueError(f"{path} was trained on replayed channels: score it on another trace, with channels=")
-    record = _identity(weights) | {"source": str(path)}
+    record: dict[str, Any] = _identity(weights) | {"source": str(path)}
     if "reward" in weights.config:
         record["interface"] = {"reward": weights.config["reward"]}
     if (path / "record.json").exists():
