@@ -3,6 +3,7 @@
 A piece returns its files as bytes, and only the calling process writes them, so workers need no shared disk.
 """
 
+import dataclasses
 import hashlib
 import multiprocessing
 import os
@@ -34,6 +35,8 @@ _ONE_AT_A_TIME = threading.Lock()  # torch's random generator belongs to the who
 
 
 class Work(Protocol):
+    """A dataclass."""
+
     @property
     def path(self) -> Path:
         """The file whose presence means that the work is done."""
@@ -109,7 +112,7 @@ def _processes(count: int) -> Iterator[Submit]:
         if thread not in pools:
             pools[thread] = loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(stop,))
         try:
-            return pools[thread].submit(_perform, cloudpickle.dumps(work), work.path, True).result()
+            return pools[thread].submit(_perform, work, True).result()
         except loky.BrokenProcessPool as error:
             pools.pop(thread).shutdown()
             if second_try or keep_alive.closed:
@@ -166,15 +169,15 @@ def _perform_remotely(pickled: bytes, path: Path, code: str) -> Files:
     """The work stays pickled until the check, since another version may not be able to read it."""
     if code != _our_code():
         raise ValueError(f"the worker on {socket.gethostname()} has another version of noma-envs: install this one")
-    return _perform(pickled, path, False)
-
-
-def _perform(pickled: bytes, path: Path, local: bool) -> Files:
-    import torch
-
     with _ONE_AT_A_TIME:
-        torch.set_num_threads(1)  # results then do not depend on the worker's cores
-        work: Work = cloudpickle.loads(pickled)
+        work = dataclasses.replace(cloudpickle.loads(pickled))  # a copy, which works its name out from the files here
         if work.path != path:
             raise ValueError(f"the worker on {socket.gethostname()} has another version of this job's code or data")
-        return work(local)
+        return _perform(work, False)
+
+
+def _perform(work: Work, local: bool) -> Files:
+    import torch
+
+    torch.set_num_threads(1)  # results then do not depend on the worker's cores
+    return work(local)

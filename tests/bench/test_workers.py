@@ -75,10 +75,12 @@ def test_a_worker_with_other_code_refuses_before_it_works(tmp_path, threaded_clu
 
 
 def test_a_job_that_the_worker_names_otherwise_is_not_lost_in_silence(tmp_path, threaded_cluster):
-    class Edited:
-        path = tmp_path / "ours"
+    @dataclass
+    class NamedAfterAFile:
+        def __post_init__(self):
+            self.path = tmp_path / (tmp_path / "learner.py").read_text()
 
-        def __getstate__(self):
-            return {"path": tmp_path / "theirs"}
-
-    assert "another version" in threaded_cluster.finish([Edited()])[tmp_path / "ours"]
+    (tmp_path / "learner.py").write_text("ours")
+    path = (work := NamedAfterAFile()).path
+    (tmp_path / "learner.py").write_text("theirs")
+    assert "another version of this job" in threaded_cluster.finish([work])[path]
