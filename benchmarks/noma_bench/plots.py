@@ -1,7 +1,9 @@
-"""Plots fit for a paper. Each is saved as PNG and PDF."""
+"""Plots fit for a column of a paper, in colour or in grey. Each is saved as PNG and PDF."""
 
 import io
-from collections.abc import Iterator
+import math
+import textwrap
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
@@ -10,94 +12,124 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import EngFormatter, LogLocator
 from matplotlib.transforms import Bbox
 
 from noma_agents.storage import write_atomically
 from noma_bench.board import GROUPS, Board
+from noma_bench.exports import curve, has_curve
 from noma_bench.tables import plain
 from noma_envs import make_config
 
 SUFFIXES = (".png", ".pdf")
+COLUMN_INCHES = 3.5  # one column of an IEEE journal
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito
+_MARKERS = "osD^vPX<"
+_DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\")
+_LINE_INCHES, _LINE_LETTERS = 0.15, 56  # of small text across a column
 _STYLE: Any = {
     "text.parse_math": False,
-    "font.size": 9,
+    "font.size": 8,
+    "legend.fontsize": 7,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "0.92",
+    "hatch.linewidth": 0.5,
     "legend.frameon": False,
+    "legend.columnspacing": 1,
+    "legend.handletextpad": 0.3,
     "pdf.fonttype": 42,
 }
 
 
 @contextmanager
-def figure(stem: Path, width: float = 6.4, height: float = 3.8) -> Iterator[Figure]:
+def figure(stem: Path, title: str, height_inches: float) -> Iterator[Figure]:
+    """One column wide. It grows from `height_inches` to hold its title and legend."""
     with matplotlib.rc_context(_STYLE):
-        drawn = Figure((width, height), layout="constrained")
+        lines = textwrap.wrap(plain(title), _LINE_LETTERS, break_on_hyphens=False)
+        drawn = Figure((COLUMN_INCHES, height_inches + _LINE_INCHES * len(lines)), layout="constrained")
+        drawn.suptitle("\n".join(lines), x=0.01, ha="left", size=8)
         yield drawn
-        for kind in ("png", "pdf"):
-            drawn.savefig(buffer := io.BytesIO(), format=kind, dpi=130)
-            write_atomically(stem.with_name(f"{stem.name}.{kind}"), buffer.getvalue())
+        for suffix in SUFFIXES:
+            drawn.savefig(buffer := io.BytesIO(), format=suffix[1:], dpi=200)
+            write_atomically(stem.with_name(stem.name + suffix), buffer.getvalue())
 
 
 def styles() -> Iterator[dict[str, Any]]:
-    """Lines that stay distinct in greyscale and beyond seven."""
-    dashes = (dash for dash in cycle(("-", "--", ":")) for _ in COLOURS)
-    for colour, marker, dash in zip(cycle(COLOURS), cycle("osD^vP"), dashes):
-        yield {"color": colour, "marker": marker, "linestyle": dash, "markersize": 3.5, "linewidth": 1.3}
+    """The first 40 lines differ in their marker or their dashes, and so in grey too."""
+    for colour, marker, dash in zip(cycle(COLOURS), cycle(_MARKERS), cycle(_DASHES)):
+        line = {"color": colour, "linestyle": dash, "linewidth": 1.1}
+        yield line | {"marker": marker, "markersize": 4, "markerfacecolor": "white", "markeredgewidth": 0.9}
 
 
-def legend(drawn: Figure, handles: dict[str, Any], where: str = "outside right upper", columns: int = 1) -> None:
-    drawn.legend(handles.values(), [f" {plain(name)}" for name in handles], loc=where, ncols=columns)  # type: ignore
+def marked(xs: Sized) -> slice:
+    """The points of a line that get a marker: about eight of them, and always the last."""
+    return slice(None, None, -max(1, len(xs) // 8))
+
+
+def legend(drawn: Figure, handles: dict[str, Any], handle_letters: int = 6) -> None:
+    """Below the axes, in as many columns as fit."""
+    names = [textwrap.wrap(plain(name), _LINE_LETTERS - handle_letters) or [""] for name in handles]
+    columns = max(1, (_LINE_LETTERS + 6) // (max(len(line) for name in names for line in name) + handle_letters + 2))
+    labels = [" " + "\n ".join(name) for name in names]  # matplotlib drops a label that starts with "_"
+    drawn.legend(handles.values(), labels, loc="outside lower center", ncols=columns, handlelength=handle_letters / 2)
+    drawn.set_figheight(drawn.get_figheight() + _LINE_INCHES * math.ceil(sum(map(len, names)) / columns))
 
 
 def scores(board: Board, stem: Path) -> None:
-    with figure(stem, height=1.5 + 0.22 * len(board.rows)) as drawn:
-        axes, colours, handles = drawn.subplots(), _group_colours(board), {}
+    with figure(stem, board.title, 0.6 + 0.16 * len(board.rows)) as drawn:
+        axes, groups, handles = drawn.subplots(), _group_styles(board), {}
         for y, row in enumerate(board.rows):
-            value, low, high = row.score
-            handles[row.group] = axes.barh(y, value, 0.7, color=colours[row.group], alpha=0.8)
+            (value, low, high), (colour, _, hatch) = row.measured, groups[row.group]
+            fill = {"facecolor": (colour, 0.45), "edgecolor": colour, "hatch": hatch, "linewidth": 0.5}
+            handles[row.group] = axes.barh(y, value, 0.7, **fill)
             axes.plot([low, high], [y, y], color="black", marker="|", linewidth=1, markersize=4)
-            axes.annotate(
-                f"{value:.1f}", (max(high, value), y), (4, 0), textcoords="offset points", va="center", size=8
-            )
-        axes.set_yticks(range(len(board.rows)), [plain(row.name) for row in board.rows])
-        axes.set(xlabel=f"{board.measure}, with 95% intervals", ylim=(len(board.rows) - 0.4, -0.6), title=board.title)
-        axes.margins(x=0.09)
+            label, end = format(value, ".1f" if board.scored else ".3g"), np.nanmax([high, value, 0])
+            axes.annotate(label, (end, y), (3, 0), textcoords="offset points", va="center", size=7)
+        names = [plain(row.name) for row in board.rows]
+        axes.set_yticks(range(len(names)), [name if len(name) <= 26 else f"…{name[-25:]}" for name in names])
+        axes.set(xlabel=textwrap.fill(f"{board.measure}, with 95% intervals", 36), ylim=(len(names) - 0.4, -0.6))
+        axes.margins(x=0.15)
         axes.grid(False, axis="y")
-        legend(drawn, handles, "outside lower center", 2)
+        legend(drawn, handles, 4)
 
 
 def learning_curves(board: Board, stem: Path) -> None:
-    """The mean over seeds, and their range."""
-    with figure(stem) as drawn:
+    """The mean over seeds, and their range, against the slots trained on."""
+    with figure(stem, board.reference.task, 2.6) as drawn:
         axes, handles = drawn.subplots(), {}
-        trained = [row for row in board.rows if all(result.training for result in row.results)]
+        trained = [row for row in board.rows if all(map(has_curve, row.results))]
         for row, style in zip(sorted(trained, key=lambda row: -row.rewards.mean()), styles()):
-            curves = np.array([result.training["curve"] for result in row.results if result.training])
-            spent, rewards = 100 * curves[0, :, 0] / curves[0, -1, 0], curves[..., 1]
-            (handles[row.name],) = axes.plot(spent, rewards.mean(axis=0), markevery=0.15, **style)
-            axes.fill_between(spent, rewards.min(axis=0), rewards.max(axis=0), color=style["color"], alpha=0.15, lw=0)
+            curves = [curve(result) for result in row.results]
+            slots = np.unique(np.concatenate([one[:, 0] for one in curves]))
+            slots = slots[(slots >= max(one[0, 0] for one in curves)) & (slots <= min(one[-1, 0] for one in curves))]
+            rewards = np.array([np.interp(slots, *one.T) for one in curves])
+            (handles[row.name],) = axes.plot(slots, rewards.mean(axis=0), markevery=marked(slots), **style)
+            axes.fill_between(slots, rewards.min(axis=0), rewards.max(axis=0), color=style["color"], alpha=0.15, lw=0)
         objective = {key: value for key, value in board.reference.problem.items() if key == "objective"}
         unit = make_config(board.reference.task, **objective).reward_unit
-        axes.set(xlabel="% of the training budget", ylabel=f"validation reward ({unit})", title=board.reference.task)
+        axes.set(xlabel="training slots", ylabel=f"validation reward ({unit})")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         if handles:
             legend(drawn, handles)
 
 
 def score_against_time(board: Board, stem: Path) -> None:
-    with figure(stem, height=4.6) as drawn:
-        axes, colours, handles = drawn.subplots(), _group_colours(board), {}
-        points = {row.name: (1e3 * row.decision_s, row.score.value) for row in board.rows}
+    with figure(stem, board.title, 3.6) as drawn:
+        axes, groups, handles = drawn.subplots(), _group_styles(board), {}
+        points = {row.name: (1e3 * row.decision_s, row.measured.value) for row in board.rows}
         for row in board.rows:
-            handles[row.group] = axes.scatter(*points[row.name], color=colours[row.group], s=22)
-        axes.set(xscale="log", xlabel="decision time for one slot (ms)", ylabel=board.measure, title=board.title)
+            colour, marker, _ = groups[row.group]
+            handles[row.group] = axes.scatter(*points[row.name], color=colour, marker=marker, s=14)
+        axes.set(xscale="log", xlabel="decision time for one slot (ms)", ylabel=board.measure)
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
-        axes.margins(x=0.15, y=0.08)
-        legend(drawn, handles, "outside lower center", 2)
+        axes.margins(x=0.2, y=0.08)
+        legend(drawn, handles, 2)
         drawn.draw_without_rendering()
         _label_points(axes, points)
 
@@ -105,10 +137,12 @@ def score_against_time(board: Board, stem: Path) -> None:
 def _label_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
     """Each label takes the first place that covers the fewest dots and earlier labels."""
     taken = [Bbox([pixel - 3, pixel + 3]) for pixel in axes.transData.transform(list(points.values()))]
-    places = [{"position": (5 * side, 0), "ha": "left" if side > 0 else "right"} for side in (1, -1)]
-    places += [{"position": (0, rise), "ha": align} for rise in (9, -9) for align in ("center", "left", "right")]
+    places = [{"position": (4 * side, 0), "ha": "left" if side > 0 else "right"} for side in (1, -1)]
+    places += [
+        {"position": (0, rise), "ha": align} for rise in (7, -7, 13, -13) for align in ("center", "left", "right")
+    ]
     for name, point in points.items():
-        label = axes.annotate(plain(name), point, (0, 0), textcoords="offset points", va="center", size=8)
+        label = axes.annotate(plain(name), point, (0, 0), textcoords="offset points", va="center", size=6)
         overlaps = []
         for place in places:
             label.set(**place)
@@ -117,6 +151,7 @@ def _label_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
         taken.append(label.get_window_extent())
 
 
-def _group_colours(board: Board) -> dict[str, str]:
-    """A group has the same colour on every leaderboard."""
-    return dict(zip(dict.fromkeys([*GROUPS.values(), *(row.group for row in board.rows)]), cycle(COLOURS)))
+def _group_styles(board: Board) -> dict[str, tuple[str, str, str]]:
+    """A group has the same colour, marker and hatching on every leaderboard."""
+    groups = dict.fromkeys([*GROUPS.values(), *(row.group for row in board.rows)])
+    return dict(zip(groups, zip(cycle(COLOURS), cycle("os^DvP"), cycle(_HATCHES))))

@@ -46,10 +46,13 @@ def table(board: Board, against: str | None, columns: Sequence[str], wide: bool)
     whole = board.table(against, True)
     headings = whole.columns
     aliases = {"score": headings[1], "interval": next((one for one in headings if "interval" in one), headings[1])}
-    typed = [word.strip() for column in columns for word in column.split(",") if word.strip()]
+    typed = [word.strip() for one in columns for word in ([one] if one in headings else one.split(",")) if word.strip()]
     kept = [headings[0], *(aliases.get(word.lower()) or _heading(word, headings) for word in typed)]
     rows = [(group, {column: cells.get(column, "") for column in kept}) for group, cells in whole.rows]
-    return dataclasses.replace(whole, rows=rows)
+    caveats = [
+        f"{cells['entry']}: {cells['note']}" for _, cells in whole.rows if "note" in cells and "note" not in kept
+    ]
+    return dataclasses.replace(whole, rows=rows, notes=(*whole.notes, *caveats))
 
 
 def _heading(word: str, headings: list[str]) -> str:
@@ -64,5 +67,17 @@ def _heading(word: str, headings: list[str]) -> str:
 def save_tables(board: Board, against: str | None, columns: Sequence[str], where: Path) -> None:
     """Unless columns are chosen, Markdown and CSV get all of them, and LaTeX those that fit a page."""
     table(board, against, columns, True).save(where, (".md", ".csv"))
-    on_a_page = ("score", "interval", *((f"less {against}",) if against else ()), "reward", "decision")
-    table(board, against, columns or on_a_page, True).save(where, (".tex",))
+    (table(board, against, columns, True) if columns else for_a_page(board, against)).save(where, (".tex",))
+
+
+def for_a_page(board: Board, against: str | None) -> Table:
+    """At most six columns. What a score's anchors are moves from its heading to a note."""
+    last = (f"less {against}",) if against else ("reward", "decision")
+    few = table(board, against, ("score", "interval", "over", *last), True)
+    if not board.measure.startswith("score: "):
+        return few
+    rows = [
+        (group, {"score" if column == board.measure else column: cell for column, cell in cells.items()})
+        for group, cells in few.rows
+    ]
+    return dataclasses.replace(few, rows=rows, notes=(board.measure, *few.notes))

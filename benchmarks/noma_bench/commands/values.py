@@ -81,7 +81,8 @@ def _pairs(items: Sequence[str]) -> Iterator[tuple[str, str]]:
     pairs: list[list[str]] = []
     for item in items:
         _, _, text = item.partition("=")
-        for part in [item] if os.path.exists(text) else re.split(r",\s*(?=[A-Za-z_]\w*=)", item):
+        whole = os.path.exists(text) or "'" in text or '"' in text
+        for part in [item] if whole else re.split(r",\s*(?=[A-Za-z_]\w*=)", item):
             if match := _KEY.fullmatch(part):
                 pairs.append([match[1].replace("-", "_"), match[2].strip()])
             elif pairs and (pairs[-1][1].endswith(",") or _depth(pairs[-1][1]) > 0):
@@ -134,9 +135,11 @@ def _sequence(key: str, parts: list[str]) -> list[Any]:
     parts = parts if parts[-1] else parts[:-1]
     if not all(parts):
         raise ValueError(f"{key} has an empty place between two commas")
-    bare = [part for part in parts if number(part)]
-    if bare and units.has_unit(key) and (quantity := next(filter(_QUANTITY.fullmatch, parts), None)):
-        raise ValueError(f"{key} has a unit in {quantity} and none in {bare[0]}: give each value its unit")
+    bare = [part for part in parts if number(part) is not None]
+    for quantity in filter(None, map(_QUANTITY.fullmatch, parts if units.has_unit(key) else ())):
+        for part in bare:  # as in 20,30,40dBm. But 0 is the same in most units
+            if units.in_own_unit(key, part, quantity[2]) != number(part):
+                raise ValueError(f"{key} has a unit in {quantity[0]} and none in {part}: give each value its unit")
     return [_value(key, part) for part in parts]
 
 

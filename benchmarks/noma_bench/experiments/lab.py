@@ -1,32 +1,41 @@
 """What experiments and sweeps share: jobs in one folder, and a table and a plot of their results."""
 
 import dataclasses
+import math
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from noma_bench import plots, protocol
+from noma_bench import plots, protocol, units
 from noma_bench.board import Board
 from noma_bench.entries import resolve
 from noma_bench.evaluation import anchor_names
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
 from noma_bench.results import problem_of
-from noma_bench.tables import Table
+from noma_bench.tables import Table, plain
+from noma_envs import checks
 
 Lines = dict[str, Any]  # by series: x and y
 
-LABELS = {
-    "score": "% of reference",
-    "mbit_per_j": "Mbit/J",
-    "sum_rate_mbps": "Mbit/s",
-    "power_w": "power W",
-    "reward": "reward",
-    "drop_percent": "drops %",
-    "jain": "Jain",
+LABELS = {  # each metric's heading in a table, and its label on an axis
+    "score": ("% of reference", "score"),
+    "reward": ("reward", "reward"),
+    "mbit_per_j": ("Mbit/J", "energy efficiency (Mbit/J)"),
+    "sum_rate_mbps": ("Mbit/s", "sum rate (Mbit/s)"),
+    "rate_p5_kbps": ("5% rate kbit/s", "5th percentile rate (kbit/s)"),
+    "power_w": ("power W", "transmit power (W)"),
+    "energy_mj": ("mJ a slot", "energy in a slot (mJ)"),
+    "delay_ms": ("delay ms", "delay (ms)"),
+    "drop_percent": ("drops %", "dropped packets (%)"),
+    "starved_percent": ("starved %", "starved users (%)"),
+    "jain": ("Jain", "Jain's index"),
 }
 
 
@@ -34,11 +43,17 @@ LABELS = {
 class Point:
     series: str
     x: Any
-    jobs: tuple[Job, ...]  # seeds of one entry
+    jobs: tuple[Any, ...]  # seeds of one entry: each a `Job`, or a `Retest` of one
+    chosen: str = ""  # the settings that won on validation
+
+    @property
+    def played(self) -> Job:
+        """A job with the problem and the episodes of this point."""
+        return getattr(self.jobs[0], "target", self.jobs[0])
 
     @property
     def anchors(self) -> list[Job]:
-        job = self.jobs[0]
+        job = self.played
         keywords = {key: getattr(job.config, key) for key in problem_of(job.config)}
         return [
             Job.plan(job.folder, name, job.task, keywords, episodes=job.episodes, split=job.split)
@@ -47,7 +62,8 @@ class Point:
 
     def summary(self) -> dict[str, Any]:
         board = Board([job.result().named("entry") for job in self.jobs], [job.result() for job in self.anchors])
-        return board.rows[0].summary() | {"reference": board.measure.removeprefix("% of ").removeprefix("score: ")}
+        reference = board.measure.removeprefix("% of ").removeprefix("score: ") if board.scored else ""
+        return board.rows[0].summary() | {"reference": reference, "notes": board.notes}
 
     @property
     def training(self) -> dict[str, Any]:
@@ -88,7 +104,8 @@ class Lab:
         return Point(series, x, (self.job(*arguments, **options),))
 
     def finish(self, points: Iterable[Point]) -> None:
-        raise_failures(finish([job for point in points for job in (*point.jobs, *point.anchors)], self.workers))
+        jobs = [job for point in points for job in (*point.jobs, *point.anchors) if isinstance(job, Job)]
+        raise_failures(finish(jobs, self.workers))
 
     def replay(self, job: Job, episodes: int) -> dict[str, np.ndarray]:
         """A finished job's policy on the first test episodes, slot by slot."""
@@ -100,28 +117,31 @@ class Lab:
         )
         return protocol.play(entry.policy, entry.config, "test", episodes)
 
-    def table(self, name: str, title: str, rows: Iterable[dict[str, str]]) -> None:
-        table = Table(title, [("", row) for row in rows])
+    def table(self, name: str, title: str, rows: Iterable[dict[str, str]], notes: Iterable[str] = ()) -> None:
+        table = Table(title, [("", row) for row in rows], tuple(notes))
         table.save(self.out / name)
         table.show()
         print()
 
     def plot(
-        self, name: str, title: str, x_label: str, panels: dict[str, Lines], bands: dict[str, Any] | None = None
+        self, name: str, title: str, x_label: str, panels: dict[str, Lines], bands: dict[str, Lines] | None = None
     ) -> None:
-        """Panels side by side, by y label. `bands` has the first panel's (low, high) for each series."""
-        with plots.figure(self.out / name, 2 + 3.4 * len(panels), 3.2) as drawn:
-            handles = {}
-            for index, (y_label, lines) in enumerate(panels.items()):
-                axes = drawn.add_subplot(1, len(panels), index + 1, xlabel=x_label, ylabel=y_label)
-                for (series, (xs, ys)), style in zip(lines.items(), plots.styles()):
-                    (handles[series],) = axes.plot(xs, ys, markevery=max(1, len(xs) // 8), **style)
-                    if bands and index == 0:
-                        axes.fill_between(xs, *bands[series], color=style["color"], alpha=0.15, lw=0)
-                if len(ticks := {x for xs, _ in lines.values() for x in xs}) <= 8:
-                    axes.set_xticks(sorted(ticks))
-            drawn.suptitle(title, x=0.01, ha="left", size=10)
-            plots.legend(drawn, handles, "outside right center")
+        """Panels one above the other, by y label. `bands` has some panels' (low, high) for each series."""
+        with plots.figure(self.out / name, title, 0.5 + 1.7 * len(panels)) as drawn:
+            handles, stack = {}, drawn.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+            styles = dict(zip(dict.fromkeys(series for lines in panels.values() for series in lines), plots.styles()))
+            for axes, (y_label, lines) in zip(stack, panels.items()):
+                axes.set_ylabel(textwrap.fill(plain(y_label), 28))
+                for series, (xs, ys) in lines.items():
+                    (handles[series],) = axes.plot(xs, ys, markevery=plots.marked(xs), **styles[series])
+                    if bands and y_label in bands:
+                        axes.fill_between(xs, *bands[y_label][series], color=styles[series]["color"], alpha=0.15, lw=0)
+            stack[-1].set_xlabel(plain(x_label))
+            _mark_x(
+                stack[-1], list(dict.fromkeys(x for lines in panels.values() for xs, _ in lines.values() for x in xs))
+            )
+            drawn.align_ylabels()
+            plots.legend(drawn, handles)
 
     def compare(
         self,
@@ -132,25 +152,44 @@ class Lab:
         metrics: Sequence[str] = ("score",),
         plot: bool = True,
     ) -> None:
-        """Finish the points' jobs, then tabulate them, and plot each metric against x."""
+        """Finish the points' jobs, then tabulate them, and plot each metric against x.
+
+        Where `x_label` is a keyword, its unit goes on the axis.
+        """
         self.finish(points)
-        rows = [(point, point.summary()) for point in points]
-        self.table(name, title, (_cells(point, row, x_label, metrics) for point, row in rows))
+        rows = [point.summary() for point in points]
+        for metric in metrics:
+            checks.choice("metric of this task", metric, [key for key in LABELS if key in rows[0]])
+        notes = (
+            f"At {x_label}={spelt(point.x)}: {note}" if x_label else note
+            for point, row in zip(points, rows)
+            for note in row["notes"]
+        )
+        self.table(name, title, (_cells(*pair, x_label, metrics) for pair in zip(points, rows)), dict.fromkeys(notes))
         if not plot:
             return
+        xs: list[Any] = [point.x for point in points]
+        if all(isinstance(x, Real) and not isinstance(x, bool) and math.isfinite(x) for x in xs):
+            x_label, xs = units.axis(x_label, xs)
+            order = sorted(range(len(xs)), key=xs.__getitem__)
+        else:
+            xs, order = [plain(spelt(x)) for x in xs], list(range(len(xs)))
+        members = {point.series: [i for i in order if points[i].series == point.series] for point in points}
 
-        def lines(key: str) -> Lines:
-            names = dict.fromkeys(point.series for point in points)
-            return {
-                n: ([p.x for p, _ in rows if p.series == n], [r[key] for p, r in rows if p.series == n]) for n in names
-            }
+        def column(key: str, series: str) -> list[float]:
+            return [rows[i][key] for i in members[series]]
 
-        references = {row["reference"] for _, row in rows}
-        labels = LABELS | {"score": f"% of {' or '.join(sorted(references, reverse=True))}"}
-        bands = {series: (low, lines("high")[series][1]) for series, (_, low) in lines("low").items()}
-        self.plot(
-            name, title, x_label, {labels[key]: lines(key) for key in metrics}, bands if metrics[0] == "score" else None
-        )
+        references = " or ".join(sorted({row["reference"] for row in rows} - {""}, reverse=True))
+        labels = {key: label for key, (_, label) in LABELS.items()}
+        labels["score"] = f"score: {references}" if "," in references else f"% of {references}"
+        if len(reward_units := {point.played.config.reward_unit for point in points}) == 1:
+            labels["reward"] = f"reward ({reward_units.pop()})"
+        panels = {
+            labels[key]: {series: ([xs[i] for i in members[series]], column(key, series)) for series in members}
+            for key in [key for key in metrics if references or key != "score"] or ["reward"]
+        }
+        bands = {series: (column("low", series), column("high", series)) for series in members}
+        self.plot(name, title, x_label, panels, {labels["score"]: bands})
 
     def series(self, name: str, title: str, x_label: str, panels: dict[str, Lines]) -> None:
         """Plot long series, and save their values as CSV."""
@@ -167,7 +206,32 @@ class Lab:
 Study = Callable[[Lab], None]
 
 
+def spelt(value: Any) -> str:
+    """A keyword's value for a reader: a power that was typed in dBm would have 16 digits."""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _mark_x(axes: Axes, xs: list[Any]) -> None:
+    """A few values each get a tick, on a log axis if they span two decades."""
+    if any(isinstance(x, str) for x in xs):
+        if sum(map(len, xs)) > 36:
+            axes.set_xticks(range(len(xs)), xs, rotation=30, ha="right", rotation_mode="anchor")
+    elif len(xs) <= 8:
+        if min(xs) > 0 and max(xs) >= 100 * min(xs):
+            axes.set_xscale("log")
+            axes.minorticks_off()
+        axes.set_xticks(xs, [f"{x:.3g}" if x % 1 else f"{x:.0f}" for x in xs])
+
+
 def _cells(point: Point, row: dict[str, Any], x_label: str, metrics: Sequence[str]) -> dict[str, str]:
-    cells = {"entry": point.series, x_label: str(point.x), "% of reference": f"{row['score']:.2f}"}
-    cells |= {"95% interval": f"{row['low']:.2f} to {row['high']:.2f}", "reference": row["reference"]}
-    return cells | {LABELS[key]: f"{row[key]:.3f}" for key in metrics if key != "score"}
+    cells = {"entry": point.series} | ({x_label: spelt(point.x)} if x_label else {})
+    scored = bool(row["reference"])
+    cells["% of reference"] = f"{row['score']:.2f}" if scored else ""
+    cells["95% interval"] = f"{row['low']:.2f} to {row['high']:.2f}" if scored and row["low"] < row["high"] else ""
+    cells |= {
+        "over": row["interval_over"] if cells["95% interval"] else "",
+        "reference": row["reference"] or "no score",
+    }
+    shown = [key for key in metrics if key != "score"] or ([] if scored else ["reward"])
+    cells |= {LABELS[key][0]: format(row[key], ".3f" if abs(row[key]) >= 0.1 else ".3g") for key in shown}
+    return cells | {key: text for key, text in (("chosen", point.chosen), ("note", row["note"])) if text}
