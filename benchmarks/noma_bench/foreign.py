@@ -1,41 +1,69 @@
 """Other libraries' models: find the face and the action format that one was made for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from noma_agents.adapters import adapted
-from noma_envs import TASKS, make_config
+from noma_envs import make_config
 from noma_envs.config import TaskConfig
+
+_ACTION_FORMATS = ("box", "discrete", "factored")
 
 
 def is_model(found: Any) -> bool:
     return hasattr(found, "observation_space") and hasattr(found, "action_space") and hasattr(found, "predict")
 
 
+def as_trained(model: Any, config: TaskConfig, per_agent: bool) -> Any:
+    """A model with spaces as a policy that plays as it did in training, or None if it was made for other spaces."""
+    face: Any = config.team if per_agent else config
+    if (face.observation_space(), face.action_space()) != (model.observation_space, model.action_space):
+        return None
+    if not any(base.__module__.startswith("stable_baselines3.") for base in type(model).__mro__):
+        return model
+    from noma_agents.sb3.trained import TrainedPolicy  # loads torch
+
+    return TrainedPolicy.of(model, config, per_agent)
+
+
+def spaces_of(model: Any) -> str:
+    return f"observations {model.observation_space} and actions {model.action_space}"
+
+
 def from_model(name: str, model: Any, task: str, keywords: dict[str, Any]) -> tuple[TaskConfig, Any]:
     """The config that a model with spaces plays, and the model as a central, batched policy."""
-    spaces = (model.observation_space, model.action_space)
-    return _by_spaces(name, lambda *wanted: model if wanted == spaces else None, task, keywords)
+    return _by_spaces(name, spaces_of(model), partial(as_trained, model), task, keywords)
 
 
 def from_archive(path: Path, task: str, keywords: dict[str, Any]) -> tuple[TaskConfig, Any]:
     """The same for a Stable-Baselines3 `.zip`."""
     from noma_agents.sb3.archive import Archive  # loads torch
 
-    return _by_spaces(path.stem, Archive(path).policy, task, keywords)
+    archive = Archive(path)
+    return _by_spaces(path.stem, archive.spaces(), archive.policy, task, keywords)
 
 
 def _by_spaces(
-    name: str, policy_for: Callable[..., Any], task: str, keywords: dict[str, Any]
+    name: str, spaces: str, policy_for: Callable[[TaskConfig, bool], Any], task: str, keywords: dict[str, Any]
 ) -> tuple[TaskConfig, Any]:
-    formats: list[dict[str, Any]] = [{}]
-    if hasattr(TASKS[task], "power") and "action_format" not in keywords:
-        formats += [{"power": "agent", "action_format": one} for one in ("box", "discrete")]
-    for config in (
-        make_config(task, **one | keywords) for one in formats if keywords.get("power", "agent") == "agent" or not one
-    ):
-        for face in (config, config.team):
-            if (policy := policy_for(face.observation_space(), face.action_space())) is not None:
-                return config, adapted(policy, config, face is not config)
-    raise ValueError(f"the spaces of {name} fit no face of {task} with the keywords {keywords}")
+    for config in _interfaces(task, keywords):
+        for per_agent in (False, True):
+            if (policy := policy_for(config, per_agent)) is not None:
+                return config, adapted(policy, config, per_agent)
+    raise ValueError(
+        f"the spaces of {name} fit no face of {task} with the keywords {keywords}: it has {spaces}. Pass the keywords "
+        "that it was trained with. If a wrapper changed the spaces, score an object whose predict method does the same"
+    )
+
+
+def _interfaces(task: str, keywords: dict[str, Any]) -> Iterator[TaskConfig]:
+    """The task as given, then with each action format that `keywords` leave open and allow."""
+    config = make_config(task, **keywords)
+    yield config
+    if hasattr(config, "power") and "action_format" not in keywords and keywords.get("power", "agent") == "agent":
+        for action_format in _ACTION_FORMATS:
+            with suppress(ValueError):  # `split="agent"`, for one, has no discrete action
+                yield config.replace(power="agent", action_format=action_format)

@@ -9,11 +9,13 @@ from gymnasium.vector import VectorActionWrapper, VectorObservationWrapper
 
 from noma_envs.faces.face import Face
 
+_INNER = ("venv", "env", "envs", "aec_env", "par_env")  # where the libraries' wrappers keep what they wrap
 _TRANSFORMS = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, VectorObservationWrapper, VectorActionWrapper)
 _HARMLESS = ("ClipAction", "FlattenObservation")  # we clip actions ourselves, and our observations are flat
-# PettingZoo's and SuperSuit's wrappers have no base class that says what they change, and some keep the spaces.
+# These stock wrappers keep the spaces, and have no base class that says what they change.
 _CHANGES_VALUES = re.compile(
-    r"(pettingzoo|supersuit)\b.*\b\w*(delay|sticky|max_?obs|observation_lambda)", re.IGNORECASE
+    r"(gymnasium|pettingzoo|supersuit)\..*(delay|sticky|skip|repeat|max_?obs|observation_lambda|action_lambda)",
+    re.IGNORECASE,
 )
 
 
@@ -22,7 +24,7 @@ def layers(env: Any) -> list[Any]:
     found = [env]
     while not isinstance(found[-1], Face):
         own = getattr(found[-1], "__dict__", {})  # wrappers forward attributes, which would skip those between
-        if not (held := [own[name] for name in ("venv", "env", "envs") if name in own]):
+        if not (held := [own[name] for name in _INNER if name in own]):
             break
         found.append(held[0][0] if isinstance(held[0], list) else held[0])
     return found

@@ -78,9 +78,12 @@ class NomaParallelVectorEnv(BatchFace, TeamFace):
         self._show()
         return self.observe(), rewards, terminated, truncated, self._with_masks(info)
 
-    def play(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
-        """Play a slot: rewards `[B, agents]`, `terminated`, `truncated` and info. Ended episodes wait for `restart`."""
-        rewards, terminated, truncated, info = self._play(self.config.team.join(actions, (self.num_envs,)))
+    def play(self, actions: Any, waiting: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Play a slot: rewards `[B, agents]`, `terminated`, `truncated` and info. Ended episodes wait for `restart`.
+
+        The environments of `waiting` `[B]` stand still, and their rows mean nothing.
+        """
+        rewards, terminated, truncated, info = self._play(self.config.team.join(actions, (self.num_envs,)), waiting)
         if "agent_rewards" in info:
             return info["agent_rewards"].copy(), terminated, truncated, info
         return rewards[:, None].repeat(self.num_agents, axis=1), terminated, truncated, info

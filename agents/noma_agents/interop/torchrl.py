@@ -1,43 +1,66 @@
-"""TorchRL on the native batch."""
+"""TorchRL on the batched multi-agent face."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from tensordict import TensorDict, TensorDictBase
-from torchrl.data import Bounded, Categorical, Composite, Unbounded
+from torchrl.data import Bounded, Categorical, Composite, MultiCategorical, Unbounded
 from torchrl.envs import EnvBase, ExplorationType, set_exploration_type
 
-from noma_agents.episodes import TrainingBatch
+from noma_agents.interop.seeds import EpisodeSeeds
+from noma_envs import parallel_vec_env
 from noma_envs.config import TaskConfig
 
 GROUP = "agents"
+MAX_NUMBERED_ACTIONS = 2**16
 
 
 class NomaTorchEnv(EnvBase):
     """`num_envs` environments with all agents in one group, in TorchRL's usual multi-agent layout.
 
-    Each agent has ("agents", "observation"), ("agents", "action") and ("agents", "reward"). The root has the global
-    "state", and the flags "done", "terminated" and "truncated". All episodes end together.
+    Each agent has ("agents", "observation"), ("agents", "action") and ("agents", "reward"), and where Discrete spaces
+    have padding ("agents", "action_mask"). The parts of a Dict action lie under ("agents", "action"). The root has the
+    global "state", and the flags "done", "terminated" and "truncated".
 
     Args:
-        task: An id, or a config. `keywords` are the task's.
+        task: An id, or a config. `keywords` are the task's and `parallel_vec_env`'s.
+        infos: Give each step's `info`, under "info".
+        numbered: Offer the combinations of a MultiDiscrete action as one categorical action.
+        episodes: "training", or "validation" for episodes that training never meets, whatever the seeds.
     """
 
-    def __init__(self, task: str | TaskConfig, num_envs: int, device: str = "cpu", **keywords: Any) -> None:
-        self.episodes = TrainingBatch(task, num_envs, **keywords)
+    def __init__(
+        self,
+        task: str | TaskConfig,
+        num_envs: int,
+        device: str = "cpu",
+        infos: bool = False,
+        numbered: bool = False,
+        episodes: str = "training",
+        **keywords: Any,
+    ) -> None:
+        env = parallel_vec_env(task, num_envs, **keywords)
         super().__init__(device=device, batch_size=[num_envs])
-        self.config = self.episodes.config
-        team = self.config.team
-        one, every = (num_envs,), (num_envs, team.size)
+        self.env, self.config, self.episodes, self.infos = env, env.config, EpisodeSeeds(env, episodes), infos
+        one, every = (num_envs,), (num_envs, env.num_agents)
+        action_space = _numbered(env.single_action_space) if numbered else env.single_action_space
+        self.masks = _masks(self.config)
 
         def grouped(**specs: Any) -> Composite:
             return Composite({GROUP: Composite(specs, shape=every)}, shape=one)
 
-        self.observation_spec = grouped(observation=_spec(team.observation_space(), every))
-        self.observation_spec["state"] = _spec(self.config.observation_space(), one)
-        self.full_action_spec = grouped(action=_spec(team.action_space(), every))
+        observed = grouped(observation=_spec(env.single_observation_space, every))
+        observed["state"] = _spec(env.state_space, one)
+        if self.masks is not None:
+            observed[GROUP, "action_mask"] = Categorical(2, (num_envs, *self.masks.shape), dtype=torch.bool)
+        if infos:
+            blank = {key: torch.from_numpy(value) for key, value in env.simulator.blank_info().items()}
+            observed["info"] = Composite({key: _info_spec(value) for key, value in blank.items()}, shape=one)
+        self.observation_spec = observed
+        self.full_action_spec = grouped(action=_spec(action_space, every))
         self.full_reward_spec = grouped(reward=Unbounded((*every, 1)))
         flags = {key: Categorical(2, (num_envs, 1), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
         self.full_done_spec = Composite(flags, shape=one)
@@ -45,49 +68,104 @@ class NomaTorchEnv(EnvBase):
     def _set_seed(self, seed: int | None) -> None:
         self.episodes.seed(seed)
 
-    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: Any) -> TensorDictBase:
-        if tensordict is not None and "_reset" in tensordict and not tensordict["_reset"].all():
-            raise ValueError("the environments of a NomaTorchEnv reset together")
-        self.episodes.reset()
-        return self._report(False)
+    def _reset(
+        self, tensordict: TensorDictBase | None = None, options: dict[str, Any] | None = None, **kwargs: Any
+    ) -> TensorDictBase:
+        mask = _flag(tensordict, "_reset")
+        if mask is None or mask.all():
+            views = self.episodes.reset(options)
+        else:
+            views, _ = self.env.reset(options=(options or {}) | {"reset_mask": mask})
+        never = np.zeros(self.env.num_envs, bool)
+        return self._report(views, never, never)
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        actions = tensordict[GROUP, "action"].detach().cpu().numpy()
-        rewards, ended = self.episodes.step(self.config.team.join(actions, tuple(self.batch_size)), per_agent=True)
-        return self._report(ended, reward=torch.from_numpy(rewards)[..., None])
+        env, playing = self.env, _flag(tensordict, "_step")
+        actions = _actions(tensordict[GROUP, "action"], env.single_action_space)
+        rewards, terminated, truncated, _ = env.play(actions, None if playing is None else ~playing)
+        return self._report(env.observe(), terminated, truncated, reward=rewards.astype(np.float32)[..., None])
 
-    def _report(self, ended: bool, **own: torch.Tensor) -> TensorDictBase:
-        state, batch, terminates = self.episodes.simulator.observe(), self.batch_size[0], self.config.terminates
-        views = torch.from_numpy(self.config.team.views(state))
-        flags = {"done": ended, "terminated": ended and terminates, "truncated": ended and not terminates}
-        content = {key: torch.full((batch, 1), value) for key, value in flags.items()}
-        agents = TensorDict({"observation": views, **own}, views.shape[:2])
-        return TensorDict({"state": torch.from_numpy(state), GROUP: agents, **content}, self.batch_size, self.device)
+    def _report(self, views: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, **own: Any) -> TensorDictBase:
+        flags = {"done": terminated | truncated, "terminated": terminated.copy(), "truncated": truncated.copy()}
+        content = _tensors({"state": self.env.state()} | {key: value[:, None] for key, value in flags.items()})
+        if self.masks is not None:
+            own["action_mask"] = self.env.action_masks()
+        content[GROUP] = TensorDict(_tensors({"observation": views, **own}), views.shape[:2])
+        if self.infos:
+            content["info"] = TensorDict(_tensors(self.env.simulator.last_info), self.batch_size).clone()
+        return TensorDict(content, self.batch_size, self.device)
 
 
 class TorchPolicy:
-    """A TorchRL actor as a policy that `noma_bench.evaluate` can score."""
+    """A TorchRL actor as a policy that `noma_bench.evaluate` can score. It gets the masks that it was trained with."""
 
     per_agent = True
 
     def __init__(self, actor: Any, config: TaskConfig) -> None:
         self.actor, self.agents = actor, config.team.size
+        self.agent_space, self.masks = config.team.action_space(), _masks(config)
 
     @torch.no_grad()
-    def predict(self, views: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[np.ndarray, Any]:
-        observation = torch.as_tensor(views, device=next(self.actor.parameters()).device).unflatten(
-            0, (-1, self.agents)
-        )
-        data = TensorDict(
-            {GROUP: TensorDict({"observation": observation}, observation.shape[:2])}, observation.shape[:1]
-        )
+    def predict(self, views: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
+        observation = torch.as_tensor(views).unflatten(0, (-1, self.agents))
+        own = TensorDict({"observation": observation}, observation.shape[:2])
+        if self.masks is not None:
+            own["action_mask"] = self.masks.expand(len(observation), -1, -1)
+        data = TensorDict({GROUP: own}, observation.shape[:1], next(self.actor.parameters()).device)
         with set_exploration_type(ExplorationType.DETERMINISTIC if deterministic else ExplorationType.RANDOM):
-            return self.actor(data)[GROUP, "action"].flatten(0, 1).cpu().numpy(), state
+            return _actions(self.actor(data)[GROUP, "action"].flatten(0, 1), self.agent_space, 1), state
 
 
-def _spec(space: spaces.Space, lead: tuple[int, ...]) -> Any:
+def _masks(config: TaskConfig) -> torch.Tensor | None:
+    """`[agents, choices]`. TorchRL's masked distributions are for a Discrete space only."""
+    masks = getattr(config.team, "masks", None)
+    if masks is None or not isinstance(config.team.action_space(), spaces.Discrete):
+        return None
+    return torch.from_numpy(masks.astype(bool))
+
+
+def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    return {key: torch.from_numpy(value) for key, value in arrays.items()}
+
+
+def _flag(tensordict: TensorDictBase | None, key: str) -> np.ndarray | None:
+    """`[B]`: TorchRL's choice of the environments that a call is for, if it made one."""
+    return None if tensordict is None or key not in tensordict else tensordict[key].cpu().numpy().ravel()
+
+
+def _actions(given: Any, space: Any, leading_axes: int = 2) -> Any:
+    """TorchRL's actions as arrays, with numbered combinations taken apart."""
+    if isinstance(space, spaces.Dict):
+        return {key: _actions(given[key], part, leading_axes) for key, part in space.items()}
+    values = given.detach().cpu().numpy()
+    if isinstance(space, spaces.MultiDiscrete) and values.ndim == leading_axes:
+        return np.stack(np.unravel_index(values, space.nvec), axis=-1)
+    return values
+
+
+def _numbered(space: spaces.Space) -> spaces.Space:
+    if not isinstance(space, spaces.MultiDiscrete):
+        return space
+    if (count := math.prod(space.nvec.tolist())) > MAX_NUMBERED_ACTIONS:
+        raise ValueError(
+            f"an agent's action has {count:,} combinations, and one categorical action takes at most "
+            f"{MAX_NUMBERED_ACTIONS:,}: use action_format='box'"
+        )
+    return spaces.Discrete(count)
+
+
+def _spec(space: Any, lead: tuple[int, ...]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return Composite({key: _spec(part, lead) for key, part in space.items()}, shape=lead)
+    shape = (*lead, *space.shape)
     if isinstance(space, spaces.Discrete):
-        return Categorical(int(space.n), lead)
-    if isinstance(space, spaces.Box):
-        return Bounded(float(space.low.min()), float(space.high.max()), (*lead, *space.shape), dtype=torch.float32)
-    raise ValueError("TorchRL's policies take no Dict actions: use action_format='box' or 'discrete'")
+        return Categorical(int(space.n), shape)
+    if isinstance(space, spaces.MultiDiscrete):
+        return MultiCategorical(space.nvec.tolist(), shape)
+    return Bounded(torch.tensor(space.low), torch.tensor(space.high), dtype=torch.float32).expand(shape)
+
+
+def _info_spec(blank: torch.Tensor) -> Any:
+    if blank.dtype == torch.bool:
+        return Categorical(2, blank.shape, dtype=torch.bool)
+    return Unbounded(blank.shape, dtype=blank.dtype)

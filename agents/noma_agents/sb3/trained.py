@@ -1,0 +1,90 @@
+"""A Stable-Baselines3 policy together with what stood between it and the environment in training."""
+
+import copy
+import io
+import zipfile
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from torch.overrides import TorchFunctionMode
+
+from noma_agents.sb3.scaling import Scaling, check_unscaled
+from noma_agents.storage import stamped, write_atomically
+from noma_envs.config import TaskConfig
+from noma_envs.faces.layers import changing_wrappers
+
+SCALING_MEMBER, SCALING_VERSION = "noma-scaling.json", 1
+
+
+class TrainedPolicy:
+    """Plays a model or policy on the task's own observations, as it played in training.
+
+    Args:
+        scaling: What `VecNormalize` did to the observations, if anything.
+        masks: `[agents, choices]`, for a policy that was trained with action masks and gets agents' views in order.
+    """
+
+    def __init__(self, policy: Any, scaling: Scaling | None = None, masks: np.ndarray | None = None) -> None:
+        self.policy, self.scaling, self.masks = policy, scaling, masks
+
+    @classmethod
+    def of(cls, model: Any, config: TaskConfig, per_agent: bool) -> Self:
+        """From a model, or from its `policy`, which knows nothing of wrappers."""
+        policy, scaling = model, None
+        if isinstance(model, BaseAlgorithm):
+            policy, scaling = model.policy, _scaling(model)
+            if model.get_vec_normalize_env() is None:
+                seen: Any = model._last_obs
+                raw: Any = model._last_original_obs
+                on_policy = isinstance(model, OnPolicyAlgorithm)
+                if on_policy or model.get_env() is None:  # an off-policy model's environment has spoken for it
+                    check_unscaled(f"this {type(model).__name__}", seen, raw, on_policy, config, per_agent)
+        maskable = per_agent and hasattr(getattr(policy, "action_dist", None), "apply_masking")
+        return cls(policy, scaling, getattr(config.team, "masks", None) if maskable else None)
+
+    def predict(self, observations: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
+        masks = {}
+        if self.masks is not None:
+            masks["action_masks"] = np.tile(self.masks.astype(bool), (len(observations) // len(self.masks), 1))
+        seen = self.scaling(observations) if self.scaling else observations
+        return self.policy.predict(seen, state=state, deterministic=deterministic, **masks)
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        with _DetachingCopies():
+            return type(self)(copy.deepcopy(self.policy, memo), self.scaling, self.masks)
+
+
+class _DetachingCopies(TorchFunctionMode):
+    """Torch copies no tensor that is part of a graph, and SB3's policies keep some, such as `use_sde`'s noise."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **kwargs or {})
+
+
+def _scaling(model: BaseAlgorithm) -> Scaling | None:
+    """That of the model's `VecNormalize`. Any other wrapper that changes observations or actions is refused."""
+    normaliser = model.get_vec_normalize_env()
+    for wrapper in changing_wrappers(model.get_env()):
+        if wrapper is not normaliser:
+            raise ValueError(
+                f"this {type(model).__name__} was trained under {type(wrapper).__name__}, which changes the "
+                "observations or actions. Score an object whose predict method makes the same change"
+            )
+    return None if normaliser is None else Scaling.of(normaliser)
+
+
+def save(model: BaseAlgorithm, path: str | Path) -> None:
+    """`model.save(path)`, with `VecNormalize`'s statistics inside as text, so that the file can be scored alone."""
+    scaling = _scaling(model)
+    model.save(buffer := io.BytesIO())
+    if model.get_vec_normalize_env() is not None:
+        stored = scaling and {key: np.asarray(value).tolist() for key, value in vars(scaling).items()}
+        with zipfile.ZipFile(buffer, "a") as file:
+            file.writestr(SCALING_MEMBER, stamped("scaling", SCALING_VERSION, {"observations": stored}))
+    write_atomically(Path(path) if Path(path).suffix else Path(f"{path}.zip"), buffer.getvalue())  # SB3's naming
