@@ -66,4 +66,4 @@ def _interfaces(task: str, keywords: dict[str, Any]) -> Iterator[TaskConfig]:
     if hasattr(config, "power") and "action_format" not in keywords and keywords.get("power", "agent") == "agent":
         for action_format in _ACTION_FORMATS:
             with suppress(ValueError):  # `split="agent"`, for one, has no discrete action
-                yield config.replace(power="agent", action_format=action_format)
+                yield make_config(task, **keywords | {"power": "agent", "action_format": action_format})

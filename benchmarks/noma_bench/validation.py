@@ -9,6 +9,7 @@ from typing import Any
 from noma_agents.adapters import adapted
 from noma_bench import foreign, protocol
 from noma_bench.board import leaderboard
+from noma_bench.evaluation import with_anchors
 from noma_bench.results import Result
 from noma_envs import checks
 from noma_envs.config import TaskConfig
@@ -46,9 +47,10 @@ class Validation:
         seconds = round(time.process_time() - self.began - self.own_seconds, 2)
         training = {"settings": settings or {}, "slots": self.curve[-1][0], "model_evaluations": 0, "seconds": seconds}
         policy = adapted(self.best_policy, self.config, self.per_agent)
-        return protocol.score(
-            policy, task, self.config, name, "test", None, seed=seed, training=training | {"curve": self.curve}
+        result = protocol.score(
+            policy, task, self.config, name, "test", None, seed=seed, training=training | {"curve": self.curve.copy()}
         )
+        return with_anchors(result, self.config)
 
     @property
     def improved(self) -> bool:

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import noma_agents
 from noma_agents.sb3 import CentralVecEnv, SharedVecEnv, save
-from noma_bench import Validation, evaluate
+from noma_bench import Validation, evaluate, report
 from noma_envs import make_config
 from support import MULTI, TRAFFIC
 
@@ -122,3 +122,11 @@ def test_a_result_needs_a_kept_checkpoint_and_takes_the_best_of_those():
         validation(noma_agents.load("greedy", config), 10)
     validation(noma_agents.load("random", config), 20, keep=True)
     assert not validation.improved and validation.result(MULTI, "mine", 0).training["slots"] == 20
+
+
+def test_a_result_on_ones_own_channels_can_be_reported(capsys):
+    config = make_config(MULTI, episode_length=2, channels=np.random.default_rng(0).exponential(1e-11, (4, 3, 4, 12)))
+    validation = Validation(config)
+    validation(noma_agents.load("greedy", config), 10, keep=True)
+    report(validation.result(MULTI, "mine", 0))
+    assert "mine" in capsys.readouterr().out

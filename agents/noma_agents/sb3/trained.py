@@ -28,8 +28,8 @@ class TrainedPolicy:
         masks: `[agents, choices]`, for a policy that was trained with action masks and gets agents' views in order.
     """
 
-    def __init__(self, policy: Any, scaling: Scaling | None = None, masks: np.ndarray | None = None) -> None:
-        self.policy, self.scaling, self.masks = policy, scaling, masks
+    def __init__(self, model: Any, scaling: Scaling | None = None, masks: np.ndarray | None = None) -> None:
+        self.model, self.scaling, self.masks = model, scaling, masks
 
     @classmethod
     def of(cls, model: Any, config: TaskConfig, per_agent: bool) -> Self:
@@ -44,18 +44,24 @@ class TrainedPolicy:
                 if on_policy or model.get_env() is None:  # an off-policy model's environment has spoken for it
                     check_unscaled(f"this {type(model).__name__}", seen, raw, on_policy, config, per_agent)
         maskable = per_agent and hasattr(getattr(policy, "action_dist", None), "apply_masking")
-        return cls(policy, scaling, getattr(config.team, "masks", None) if maskable else None)
+        return cls(model, scaling, getattr(config.team, "masks", None) if maskable else None)
 
     def predict(self, observations: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
         masks = {}
         if self.masks is not None:
             masks["action_masks"] = np.tile(self.masks.astype(bool), (len(observations) // len(self.masks), 1))
         seen = self.scaling(observations) if self.scaling else observations
-        return self.policy.predict(seen, state=state, deterministic=deterministic, **masks)
+        return self.model.predict(seen, state=state, deterministic=deterministic, **masks)
 
     def __deepcopy__(self, memo: dict) -> Self:
+        """Of a model, only the policy is copied, and not its environment or buffers."""
         with _DetachingCopies():
-            return type(self)(copy.deepcopy(self.policy, memo), self.scaling, self.masks)
+            if isinstance(self.model, BaseAlgorithm):
+                model = copy.copy(self.model)
+                model.policy = copy.deepcopy(model.policy, memo)
+            else:
+                model = copy.deepcopy(self.model, memo)
+        return type(self)(model, self.scaling, self.masks)
 
 
 class _DetachingCopies(TorchFunctionMode):

@@ -1,4 +1,4 @@
-"""Collecting from 256 environments through our adapters, and through each library's stock route."""
+"""Our adapters beside each library's stock route, and `parallel_vec_env` beside the central batch."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 import noma_envs
+from noma_bench.speed import steppers
 from noma_bench.speed.steps import MULTICELL
 from noma_bench.speed.timing import Stepper, measure
 from noma_bench.tables import Table
 
-ENVS, _STEPS = 256, 5
+ENVS, LARGE_BATCH, _STEPS = 256, 1024, 5
 
 
 def adapters(seconds: float) -> Table:
@@ -30,6 +31,8 @@ def _rivals() -> Iterator[tuple[str, str, Stepper, Stepper]]:
     from noma_agents.interop.torchrl import NomaTorchEnv
     from noma_agents.sb3 import SharedVecEnv
 
+    arrays, central = noma_envs.parallel_vec_env(MULTICELL, LARGE_BATCH), steppers.of(MULTICELL, LARGE_BATCH)
+    yield f"parallel_vec_env, {LARGE_BATCH:,} environments", "the central batch", _arrays(arrays), central
     agents = supersuit.pettingzoo_env_to_vec_env_v1(noma_envs.parallel_env(MULTICELL))
     stock = supersuit.concat_vec_envs_v1(agents, ENVS, base_class="stable_baselines3")
     yield "Stable-Baselines3", "SuperSuit", _sb3(SharedVecEnv(MULTICELL, ENVS)), _sb3(stock)
@@ -40,6 +43,18 @@ def _rivals() -> Iterator[tuple[str, str, Stepper, Stepper]]:
         _torchrl(NomaTorchEnv(MULTICELL, ENVS), _STEPS),
         _torchrl(serial, 1),
     )
+
+
+def _arrays(env: Any) -> Stepper:
+    env.reset(seed=0)
+    actions = env.action_space.sample()
+
+    def play() -> int:
+        for _ in range(env.max_cycles):
+            env.step(actions)
+        return env.max_cycles * env.num_envs
+
+    return play
 
 
 def _sb3(env: Any) -> Stepper:
