@@ -3,6 +3,7 @@
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,8 +12,12 @@ import torch
 from noma_agents.agent import Agent
 from noma_agents.episodes import split_seed
 from noma_envs import checks
+from noma_envs.config import TaskConfig
 
 PLANNING_SLOTS = {"fair": 160_000, "traffic": 640_000}  # every learner's budget on the tasks with a memory
+
+FUNCTION = "a function"  # stands for any callable among the values that a learner trains under
+CENTRAL_REWARDS = ("team", "over_greedy", FUNCTION)  # the others change only what each link's own agent is paid
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -62,8 +67,7 @@ class Learner(Agent):
         self.seed, self.device = checks.integer("seed", seed, 0), torch.device(device)
         self.slots_done = 0
         self.model_evaluations = 0  # rewards computed from the model, outside the environment's own slots
-        with torch.random.fork_rng(devices=[]):
-            self._reseed(0)
+        with self._seeded(0):
             self.build()
         self.network.eval()
 
@@ -82,6 +86,23 @@ class Learner(Agent):
         return cls.presets[name]
 
     @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        """For each keyword that training cannot follow at every value, the values that it does follow."""
+        return {}
+
+    @classmethod
+    def check_trainable(cls, config: TaskConfig, settings: Settings) -> None:
+        """Refuse a keyword that training would ignore. Weights that are already trained still play under it."""
+        for keyword, followed in cls.trains_under(settings).items():
+            value = getattr(config, keyword)
+            if (given := FUNCTION if callable(value) else value) not in followed:
+                wrong, *right = (one if one == FUNCTION else repr(one) for one in (given, *followed))
+                raise ValueError(
+                    f"{cls.__name__} cannot train with {keyword} set to {wrong}, which its training would ignore: "
+                    f"set {keyword} to {' or '.join(right)}, or choose another learner"
+                )
+
+    @classmethod
     def preparation(cls, config: Any, settings: Any) -> list[Any]:
         """Cached work that training would otherwise do by itself, as `Work` items for an executor."""
         return []
@@ -91,9 +112,9 @@ class Learner(Agent):
         return self.slots_done / self.settings.slots
 
     def train_round(self, index: int) -> dict[str, float]:
+        self.check_trainable(self.config, self.settings)
         target = self.settings.slots * (index + 1) // self.settings.rounds
-        with torch.random.fork_rng(devices=[]):
-            self._reseed(index + 1)
+        with self._seeded(index + 1):
             figures = self.learn(target - self.slots_done)
         self.network.eval()
         self.slots_done = target
@@ -108,7 +129,10 @@ class Learner(Agent):
             self.slots_done += count
 
     def tensor(self, array: Any) -> torch.Tensor:
-        return torch.as_tensor(array, device=self.device)
+        """`array` on the device. Doubles become float32, since Apple's GPUs have none."""
+        values = array if torch.is_tensor(array) else np.asarray(array)
+        double = values.dtype in (torch.float64, np.float64)
+        return torch.as_tensor(values, dtype=torch.float32 if double else None, device=self.device)
 
     def training_state(self) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in vars(self).items() if hasattr(part, "state_dict")}
@@ -119,7 +143,12 @@ class Learner(Agent):
             getattr(self, name).load_state_dict(part)
         self.slots_done, self.model_evaluations = state["slots_done"], state["model_evaluations"]
 
-    def _reseed(self, stage: int) -> None:
+    @contextmanager
+    def _seeded(self, stage: int) -> Iterator[None]:
+        """Seed NumPy's, the CPU's and the device's generators, and give the caller's own back afterwards."""
         self.env_seed = split_seed("training", self.seed, stage)
         self.rng = np.random.default_rng([self.env_seed, 1])
-        torch.default_generator.manual_seed(self.env_seed)
+        on_cpu = self.device.type == "cpu"
+        with torch.random.fork_rng([] if on_cpu else [self.device], device_type=self.device.type):
+            (torch.default_generator if on_cpu else torch).manual_seed(self.env_seed)
+            yield

@@ -2,9 +2,9 @@
 
 import torch
 
-from noma_agents.episodes import Snapshots
-from noma_agents.learner import Learner, Settings
+from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings
 from noma_agents.multicell.agent import MultiCellAgent
+from noma_agents.multicell.training import TrainingSlots, slot_rewards
 from noma_envs import multicell
 
 
@@ -14,6 +14,10 @@ class Reinforce(Learner, MultiCellAgent):
     acts = "per agent"
     presets = {"default": Settings(slots=32_000, rounds=10)}
     tied_to = ("cells", "users", "subchannels")
+
+    @classmethod
+    def trains_under(cls, settings):
+        return {"power": ("dinkelbach",), "reward": CENTRAL_REWARDS}  # other values are refused by name
 
     def build(self):
         team = self.config.team
@@ -26,18 +30,17 @@ class Reinforce(Learner, MultiCellAgent):
     def choose_pairs(self, observations):
         return self.logits(observations).argmax(3).cpu().numpy()
 
-    def reward(self, gains, pairs):
-        pairs = multicell.repair(pairs, self.config)
-        return multicell.evaluate(gains, pairs, multicell.dinkelbach(gains, pairs, self.config), self.config).reward
+    def reward(self, drawn, pairs):
+        pairs = multicell.repair(pairs.cpu().numpy(), self.config)
+        return slot_rewards(drawn, pairs, self.choose_power(drawn.observations, pairs), self.config).central
 
     def learn(self, slots):
-        snapshots = Snapshots(self.config, self.env_seed)
+        source = TrainingSlots(self.config, self.env_seed)
         for count in self.batches(slots, 128):
-            observations = snapshots.draw(count)
-            gains = multicell.gains_from_observation(observations, self.config)
-            policy = torch.distributions.Categorical(logits=self.logits(observations))
+            drawn = source.draw(count)
+            policy = torch.distributions.Categorical(logits=self.logits(drawn.observations))
             first, second = policy.sample(), policy.sample()  # each is the other's baseline
-            lead = self.reward(gains, first.cpu().numpy()) - self.reward(gains, second.cpu().numpy())
+            lead = self.reward(drawn, first) - self.reward(drawn, second)
             self.model_evaluations += count
             self.optimiser.zero_grad()
             (self.tensor(lead) * (policy.log_prob(second) - policy.log_prob(first)).sum((1, 2))).mean().backward()

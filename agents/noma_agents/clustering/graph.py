@@ -163,7 +163,7 @@ class Graph(Learner):
             taught = canonical(polish(gains, owners, best, constants, flat)[0], order)
             tried = np.concatenate([tried, taught[:, None]], axis=1)
             weights = np.pad(weights, ((0, 0), (0, 1)), constant_values=1 - progress)
-            loss = -(self.tensor(weights).float() * log_probabilities(affinities, self.tensor(tried))).sum(1).mean()
+            loss = -(self.tensor(weights) * log_probabilities(affinities, self.tensor(tried))).sum(1).mean()
             descend(self.optimiser, loss, 1 - progress)
             self.model_evaluations += rewards.size
             rewards_seen.append(rewards.mean())

@@ -160,10 +160,11 @@ class ElmUc(DnnUc):
 
     @torch.no_grad()
     def fit(self, inputs: Tensor, targets: Tensor) -> None:
+        """The normal equations need doubles, which not every GPU has, so NumPy solves them."""
         layers: Any = self.network.body.get_submodule("1")
-        hidden = layers[:-1](self.network.standardised(inputs).flatten(1)).double()
-        hidden = nn.functional.pad(hidden, (0, 1), value=1.0)
-        gram = hidden.T @ hidden + torch.eye(hidden.shape[1], device=self.device)
-        solution = torch.linalg.solve(gram, hidden.T @ (targets - 1).double())
+        hidden = layers[:-1](self.network.standardised(inputs).flatten(1))
+        design = nn.functional.pad(hidden, (0, 1), value=1.0).cpu().numpy().astype(np.float64)
+        gram = design.T @ design + np.eye(design.shape[1])
+        solution = self.tensor(np.linalg.solve(gram, design.T @ (targets - 1).cpu().numpy()))
         layers[-1].weight.copy_(solution[:-1].T)
         layers[-1].bias.copy_(solution[-1])

@@ -1,6 +1,7 @@
 """DQN-DDPG and DDPG-UL, the two-stage baselines of Sun et al. Reconstructions; see docs/agents.md."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from noma_agents.multicell.choice import choose
 from noma_agents.multicell.pooled import PooledLearner, PooledSettings
 from noma_agents.multicell.power import PowerScale
+from noma_agents.multicell.training import MODEL_REWARDS, Slots
 from noma_agents.networks import StackedMLP, adam, descend, mlp
 from noma_envs.multicell import MultiCellConfig
 
@@ -84,6 +86,11 @@ class DqnDdpg(TwoStage):
 
     acts = "per agent"
 
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        """The DQNs learn from their links' own rewards, and the critic from the central one."""
+        return {"power": ("agent",)}
+
     def build(self) -> None:
         settings, team = self.settings, self.config.team
         dqns = StackedMLP(team.size, [team.view_size, *[settings.dqn_width] * 2, int(self.config.pairs.counts.max())])
@@ -105,17 +112,18 @@ class DqnDdpg(TwoStage):
         return self.watts(self.ddpg(self.tensor(with_pairs(self.config, observations, pairs))))
 
     @torch.no_grad()
-    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+    def explore(self, slots: Slots) -> dict[str, np.ndarray]:
+        observations = slots.observations
         pairs = choose(self.config, self.epsilon_greedy(self.values(observations)))
         actions = self.ddpg(self.tensor(with_pairs(self.config, observations, pairs)))
         noise = self.tensor(self.rng.standard_normal(actions.shape, np.float32))
         actions = (actions + 0.5 * self.exploration**0.5 * noise).clamp(-1, 1)
-        rewards = self.rewards(observations, pairs, self.watts(actions))
-        return {"pairs": pairs, "actions": actions.cpu().numpy(), "rewards": rewards}
+        rewards = self.rewards(slots, pairs, self.watts(actions))
+        return {"pairs": pairs, "actions": actions.cpu().numpy(), **rewards}
 
     def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         chosen = self.values(sample["observations"]).gather(3, self.tensor(sample["pairs"])[..., None]).flatten(1)
-        loss = (chosen - self.tensor(sample["rewards"])[:, None]).square().mean()
+        loss = (chosen - self.link_rewards(sample)).square().mean()
         losses = self.update_ddpg(with_pairs(self.config, sample["observations"], sample["pairs"]), sample)
         return losses | {"pair_loss": descend(self.other_optimiser, loss, self.rate_scale)}
 
@@ -125,6 +133,10 @@ class DdpgUl(TwoStage):
 
     The scores are a softmax for each link, and the critic learns from the pairs played, one-hot.
     """
+
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        return super().trains_under(settings) | {"reward": MODEL_REWARDS}
 
     def build(self) -> None:
         config, settings = self.config, self.settings
@@ -149,16 +161,17 @@ class DdpgUl(TwoStage):
         return self.watts(observations, pairs).cpu().numpy()
 
     @torch.no_grad()
-    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+    def explore(self, slots: Slots) -> dict[str, np.ndarray]:
+        observations = slots.observations
         scores = self.epsilon_greedy(self.scores(observations))
         pairs = choose(self.config, scores)
         played = np.eye(scores.shape[3], dtype=np.float32)[pairs].reshape(len(pairs), -1)
-        rewards = self.rewards(observations, pairs, self.choose_power(observations, pairs))
-        return {"pairs": pairs, "actions": played, "rewards": rewards}
+        rewards = self.rewards(slots, pairs, self.choose_power(observations, pairs))
+        return {"pairs": pairs, "actions": played, **rewards}
 
     def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         observations, pairs = sample["observations"], sample["pairs"]
-        loss = self.unsupervised_loss(observations, pairs, self.watts(observations, pairs))
+        loss = self.unsupervised_loss(sample, pairs, self.watts(observations, pairs))
         return self.update_ddpg(observations, sample) | {
             "power_loss": descend(self.other_optimiser, loss, self.rate_scale)
         }

@@ -1,5 +1,6 @@
 """`graph`: a network that is equivariant over cells, subchannels and users, so one set of weights serves any size."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,15 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noma_agents.episodes import Snapshots
 from noma_agents.learner import Learner, Settings
 from noma_agents.multicell.agent import JointAgent
-from noma_agents.multicell.power import PowerScale
+from noma_agents.multicell.power import PowerScale, water_level_w, watts
 from noma_agents.multicell.solvers.pairing import Pairing
+from noma_agents.multicell.training import TrainingSlots, model_rewards
 from noma_agents.networks import Orthogonalised, descend
-from noma_envs.multicell import MultiCellConfig, slot, torch_model
+from noma_envs.multicell import MultiCellConfig, slot
 
 MAX_TRAINING_CELLS = 7  # a larger network is trained on one ring of cells
+_SHIFTED_SHARE, _SHIFT_DB = 0.25, (-42, 20)  # of the training slots, whose gains all move up or down by so much
 _NODES_AT_ONCE = 2**15  # at test time, so that activations stay in the processor's cache
 
 
@@ -58,9 +60,9 @@ def _describe(heard: Tensor, at_home: Tensor, power: Tensor, chosen: Tensor) -> 
     """The graph under a plan: facts about users and about links, and the weights of the edges each way.
 
     Args:
-        heard: `[B, N, M, K]`, SNRs at the typical power.
+        heard: `[B, N, M, K]`, SNRs at the unit of power.
         at_home: `[M, K]`, ones for each cell's users.
-        power: `[B, N, M]`, in typical powers.
+        power: `[B, N, M]`, in that unit.
         chosen: `[B, N, M, 2]`, each link's users.
     """
     direct, cross = (heard * at_home).sum(2), heard * (1 - at_home)
@@ -77,7 +79,7 @@ def _describe(heard: Tensor, at_home: Tensor, power: Tensor, chosen: Tensor) -> 
     share = received / disturbance[:, :, None]
     others = (disturbance[:, :, None] - received).clamp(min=1)
     relief = (received / others).log1p()  # how far a user's log SINR would rise if this site went off
-    threat = (cross / others).log1p()  # the same, were the site at the typical power
+    threat = (cross / others).log1p()  # the same, were the site at the unit of power
     promise = at_home * psi[:, :, None]
     promise = promise / (promise.sum(3, keepdim=True) + 1e-9)
     exposed = (is_strong + 0.5 * is_weak)[:, :, None]
@@ -96,14 +98,30 @@ class GraphNetwork(nn.Module):
 
     def __init__(self, config: MultiCellConfig, settings: GraphSettings) -> None:
         super().__init__()
-        self.width = settings.width
+        self.config, self.width = config, settings.width
         self.layers = nn.ModuleList(Layer(settings.width) for _ in range(settings.layers))
-        self.scale = PowerScale(config)
+        self.scale: PowerScale | None = None
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Weights from 0.1.0 were trained with one unit of power for all slots, and bring it along."""
+        self.scale = PowerScale(self.config).to(self.device) if "scale.typical_w" in state_dict else None
+        return super().load_state_dict(state_dict, *args, **kwargs)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def unit_w(self, gains: np.ndarray, config: MultiCellConfig) -> Tensor:
+        """`[B]` watts. In units of a slot's water level, a watt has about the same price in every network."""
+        if self.scale is not None:
+            return self.scale.typical_w.expand(len(gains))
+        return torch.as_tensor(water_level_w(gains, config), device=self.device)
 
     def forward(self, gains: np.ndarray, pairing: Pairing) -> tuple[np.ndarray, Tensor]:
-        config, typical_w = pairing.config, self.scale.typical_w
-        device = typical_w.device
-        heard = torch.as_tensor(gains, device=device).transpose(1, 2) * (typical_w / config.noise_w)  # [B, N, M, K]
+        """Pairs and watts, each `[B, M, N]`, for the known `gains[B, M, N, K]`."""
+        config, device = pairing.config, self.device
+        unit_w = self.unit_w(gains, config)[:, None, None]
+        heard = torch.as_tensor(gains, device=device).transpose(1, 2) * (unit_w[..., None] / config.noise_w)
         batch, subchannels, cells, count = heard.shape
         at_home = torch.as_tensor(config.pairs.home == np.arange(cells)[:, None], device=device).float()
         users = heard.new_zeros(batch, subchannels, count, self.width)
@@ -111,13 +129,13 @@ class GraphNetwork(nn.Module):
         nepers = heard.new_zeros(batch, subchannels, cells)
 
         def plan() -> tuple[np.ndarray, Tensor]:
-            power_w = self.scale(nepers.transpose(1, 2))
+            power_w = watts(nepers.transpose(1, 2), unit_w, config.max_power_w)
             return pairing(gains, power_w.detach().contiguous().cpu().numpy(), slot.NO_WEIGHTS), power_w
 
         for layer in self.layers:
             pairs, power_w = plan()
             chosen = torch.as_tensor(config.pairs.users[np.arange(cells)[:, None], pairs], device=device)
-            graph = _describe(heard, at_home, power_w.transpose(1, 2) / typical_w, chosen.transpose(1, 2))
+            graph = _describe(heard, at_home, power_w.transpose(1, 2) / unit_w, chosen.transpose(1, 2))
             users, links, change = layer(users, links, *graph)
             nepers = nepers + change
         return plan()
@@ -137,12 +155,16 @@ class Graph(Learner, JointAgent):
         settings = super().preset(name, config)
         return settings.replace(slots=6400, rounds=5, batch_size=8) if config.cells > MAX_TRAINING_CELLS else settings
 
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        return {"power": ("agent",), "reward": ("team",)}
+
     def build(self) -> None:
         self.pairing = Pairing(self.config)
         self.network = GraphNetwork(self.config, self.settings).to(self.device)
         self.optimiser = Orthogonalised(self.network.parameters(), self.settings.learning_rate)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gains = self.config.gains_from_observations(observations)
         size = max(1, _NODES_AT_ONCE // self.config.observation_size)
@@ -153,11 +175,23 @@ class Graph(Learner, JointAgent):
         config, losses = self.config, []
         if config.cells > MAX_TRAINING_CELLS and config.channels is None:
             config = config.replace(cells=MAX_TRAINING_CELLS, users=config.cell_users[:MAX_TRAINING_CELLS])
-        snapshots, pairing = Snapshots(config, self.env_seed), Pairing(config)
+        source, pairing = TrainingSlots(config, self.env_seed), Pairing(config)
         for count in self.batches(slots, self.settings.batch_size):
-            gains = config.gains_from_observations(snapshots.draw(count))
-            pairs, power_w = self.network(gains, pairing)
-            rewards = torch_model.evaluate(self.tensor(gains), self.tensor(pairs), power_w, config).reward
-            losses.append(descend(self.optimiser, -rewards.mean(), 1 - self.progress))
+            drawn, shifts = source.draw(count), self.gain_shifts(count)
+            unshifted = config.gains_from_observations(drawn.observations)
+            known, true_gains = unshifted * shifts, None if drawn.true_gains is None else drawn.true_gains * shifts
+            rewards = model_rewards(known, true_gains, *self.network(known, pairing), config)
+            # Efficiency goes as one over the water level, so this gives a shifted slot the weight that it had before.
+            weights = self.network.unit_w(known, config) / self.network.unit_w(unshifted, config)
+            losses.append(descend(self.optimiser, -(weights * rewards).mean(), 1 - self.progress))
             self.model_evaluations += count * (self.settings.layers + 1)
         return {"loss": torch.stack(losses).mean().item()}
+
+    def gain_shifts(self, count: int) -> np.ndarray:
+        """Factors `[count, 1, 1, 1]` on whole slots' gains, so that the weights serve weaker and stronger networks too.
+
+        A minimum rate suits one strength only, so under a penalty nothing is shifted.
+        """
+        share = 0.0 if self.config.min_rate_penalty else _SHIFTED_SHARE
+        shift_db = self.rng.uniform(*_SHIFT_DB, count) * (self.rng.random(count) < share)
+        return (10 ** (shift_db / 10)).astype(np.float32).reshape(count, 1, 1, 1)

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noma_agents.episodes import Snapshots, split_seed
-from noma_agents.learner import Learner, Settings
+from noma_agents.episodes import split_seed
+from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings
 from noma_agents.multicell.agent import MultiCellAgent
+from noma_agents.multicell.training import Slots, TrainingSlots, model_rewards, slot_rewards
 from noma_agents.networks import Pool
-from noma_envs.multicell import slot, torch_model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +48,13 @@ class PooledLearner(Learner, MultiCellAgent):
         super().__init__(*args, **kwargs)
         self.pool = Pool(self.settings.pool_size)
 
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        return {"power": ("agent",), "reward": CENTRAL_REWARDS}
+
     @abstractmethod
-    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        """Play these slots. Returns the columns to pool beside the observations."""
+    def explore(self, slots: Slots) -> dict[str, np.ndarray]:
+        """Play these slots. Returns the columns to pool beside the observations and any true gains."""
 
     @abstractmethod
     def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
@@ -67,13 +71,13 @@ class PooledLearner(Learner, MultiCellAgent):
 
     def learn(self, slots: int) -> dict[str, float]:
         settings, losses = self.settings, []
-        snapshots = Snapshots(self.config, self.env_seed)
-        fixed = Snapshots(self.config, split_seed("training", self.seed)).draw(settings.channel_samples)
+        source, samples = TrainingSlots(self.config, self.env_seed), settings.channel_samples
+        fixed = TrainingSlots(self.config, split_seed("training", self.seed)).draw(samples) if samples else None
         for count in self.batches(slots, settings.slots_per_update):
-            turn = self.slots_done + np.arange(count)
-            observations = fixed[turn % len(fixed)] if len(fixed) else snapshots.draw(count)
+            drawn = source.draw(count) if fixed is None else fixed.take((self.slots_done + np.arange(count)) % samples)
+            truth = {} if drawn.true_gains is None else {"true_gains": drawn.true_gains}
             self.network.eval()
-            self.pool.add(observations=observations, **self.explore(observations))
+            self.pool.add(observations=drawn.observations, **truth, **self.explore(drawn))
             if len(self.pool) >= settings.batch_size:
                 self.network.train()
                 losses.append(self.update(self.pool.sample(self.rng, settings.batch_size)))
@@ -87,14 +91,19 @@ class PooledLearner(Learner, MultiCellAgent):
         exploring = self.rng.random((*own.shape[:3], 1)) < self.exploration
         return np.where(exploring, self.rng.random(own.shape, np.float32), own)
 
-    def rewards(self, observations: np.ndarray, pairs: np.ndarray, power_w: np.ndarray) -> np.ndarray:
-        """What the environment pays for repaired `pairs`. Each observation may have several plans in a row."""
-        config = self.config
-        gains = config.gains_from_observations(observations).repeat(len(pairs) // len(observations), axis=0)
-        return slot.run(gains, pairs, config.pairs.users, config.constants, power_w)[2].astype(np.float32)
+    def rewards(self, slots: Slots, pairs: np.ndarray, power_w: np.ndarray) -> dict[str, np.ndarray]:
+        """Columns for the pool: what the environment pays for repaired `pairs` and `power_w`, each `[B, M, N]`."""
+        central, by_link = slot_rewards(slots, pairs, power_w, self.config)
+        if self.config.reward == "difference":
+            self.model_evaluations += pairs.size
+        return {"rewards": central} if by_link is None else {"rewards": central, "link_rewards": by_link}
 
-    def unsupervised_loss(self, observations: np.ndarray, pairs: np.ndarray, power_w: Tensor) -> Tensor:
-        """Minus the mean reward, through the differentiable model."""
-        gains = self.tensor(self.config.gains_from_observations(observations))
-        self.model_evaluations += len(gains)
-        return -torch_model.evaluate(gains, self.tensor(pairs), power_w, self.config).reward.mean()
+    def link_rewards(self, sample: dict[str, np.ndarray]) -> Tensor:
+        """What each link's agent was paid, `[B, M * N]`, or `[B, 1]` where all got the same."""
+        return self.tensor(sample.get("link_rewards", sample["rewards"][:, None]))
+
+    def unsupervised_loss(self, sample: dict[str, np.ndarray], pairs: np.ndarray, power_w: Tensor) -> Tensor:
+        """Minus the team's mean reward, through the differentiable model."""
+        known = self.config.gains_from_observations(sample["observations"])
+        self.model_evaluations += len(known)
+        return -model_rewards(known, sample.get("true_gains"), pairs, power_w, self.config).mean()

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from noma_agents.multicell.agent import JointAgent
 from noma_agents.multicell.pooled import PooledLearner, PooledSettings
+from noma_agents.multicell.training import Slots
 from noma_agents.networks import StackedMLP, adam, descend, mlp
 from noma_envs.multicell import MultiCellConfig
 from noma_envs.multicell.actions import LEVELS, DiscreteControls
@@ -39,8 +40,8 @@ class Drla(PooledLearner, JointAgent):
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         return observations
 
-    def errors(self, chosen: Tensor, rewards: Tensor) -> Tensor:
-        return chosen.sum(1) - rewards
+    def errors(self, chosen: Tensor, sample: dict[str, np.ndarray]) -> Tensor:
+        return chosen.sum(1) - self.tensor(sample["rewards"])
 
     def values(self, observations: np.ndarray) -> Tensor:
         """`[B, M, N, pair * 10 + level]`."""
@@ -60,22 +61,26 @@ class Drla(PooledLearner, JointAgent):
         return self.play(self.values(observations))[1:]
 
     @torch.no_grad()
-    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        actions, pairs, power_w = self.play(self.tensor(self.epsilon_greedy(self.values(observations))))
-        return {"actions": actions, "rewards": self.rewards(observations, pairs, power_w)}
+    def explore(self, slots: Slots) -> dict[str, np.ndarray]:
+        actions, pairs, power_w = self.play(self.tensor(self.epsilon_greedy(self.values(slots.observations))))
+        return {"actions": actions, **self.rewards(slots, pairs, power_w)}
 
     def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         values = self.values(sample["observations"]).flatten(1, 2)
         chosen = values.gather(2, self.tensor(sample["actions"])[..., None])[..., 0]
-        loss = self.errors(chosen, self.tensor(sample["rewards"])).square().mean()
+        loss = self.errors(chosen, sample).square().mean()
         return {"value_loss": descend(self.optimiser, loss, self.rate_scale)}
 
 
 class Mdrla(Drla):
-    """An independent learner on each link's own view. Each fits its own value to the team reward."""
+    """An independent learner on each link's own view. Each fits its own value to what its link is paid."""
 
     acts = "per agent"
     presets = {"default": QSettings()}
+
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        return {"power": ("agent",)}
 
     def make_network(self, outputs: int) -> torch.nn.Module:
         team = self.config.team
@@ -84,13 +89,13 @@ class Mdrla(Drla):
     def inputs(self, observations: np.ndarray) -> np.ndarray:
         return self.config.team.views(observations)
 
-    def errors(self, chosen: Tensor, rewards: Tensor) -> Tensor:
-        return chosen - rewards[:, None]
+    def errors(self, chosen: Tensor, sample: dict[str, np.ndarray]) -> Tensor:
+        return chosen - self.link_rewards(sample)
 
 
 class DrlaFixed(JointAgent):
     """As in the paper: train a fresh learner on each slot's one fixed channel, then play its choice. All of that is
-    decision time."""
+    decision time. The channel is the known one, which it takes for true."""
 
     group = "model"
     learner: Any = Drla
@@ -99,11 +104,13 @@ class DrlaFixed(JointAgent):
     def __init__(self, config: MultiCellConfig, seed: int = 0) -> None:
         super().__init__(config)
         self.seed, self.settings = seed, self.learner.presets["default"].replace(channel_samples=1, **self.changes)
+        self.believed = config.replace(power="agent", csi_delay=0, csi_error_db=0.0)
+        self.learner.check_trainable(self.believed, self.settings)
 
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         plans = []
         for observation in observations[:, None]:
-            fixed = self.config.replace(channels=self.config.gains_from_observations(observation))
+            fixed = self.believed.replace(channels=self.config.gains_from_observations(observation))
             learner = self.learner(fixed, self.settings, self.seed)
             learner.train_round(0)
             plans.append(learner.decide(observation))

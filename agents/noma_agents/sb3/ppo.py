@@ -8,7 +8,7 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
-from noma_agents.learner import PLANNING_SLOTS, Learner, Settings
+from noma_agents.learner import CENTRAL_REWARDS, PLANNING_SLOTS, Learner, Settings
 from noma_agents.sb3.vec_env import CentralVecEnv, SharedVecEnv
 
 
@@ -45,14 +45,18 @@ class Ppo(Learner):
             slots=PLANNING_SLOTS[config.family], envs=64, steps=5, batch_size=960, epochs=2, width=64, gae_lambda=0.0
         )
 
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        return {"reward": CENTRAL_REWARDS} if cls.acts == "central" else {}
+
     def build(self) -> None:
         settings, discount = self.settings, self.config.discount
         round_slots = settings.slots // settings.rounds
         steps = min(settings.steps, round_slots)
         envs = min(settings.envs, round_slots // steps)
         self.rollout_slots = envs * steps
-        # With nothing to plan for, short episodes only add variety.
-        config = self.config if discount else self.config.replace(episode_length=1)
+        # With nothing to plan for, short episodes only add variety. But no gain is stale in an episode's first slot.
+        config = self.config if discount or self.config.csi_delay else self.config.replace(episode_length=1)
         self.env = self.adapter(config, envs, bootstrap=discount > 0)
         self.model = PPO(
             "MlpPolicy",

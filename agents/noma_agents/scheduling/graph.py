@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from noma_agents.episodes import training_starts
-from noma_agents.learner import PLANNING_SLOTS, Learner, Settings
+from noma_agents.learner import CENTRAL_REWARDS, PLANNING_SLOTS, Learner, Settings
 from noma_agents.networks import adam, descend
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
@@ -73,6 +73,10 @@ class Graph(Learner, Scheduler):
         tuned = {"episode_length": 200, "pairs": 20, "learning_rate": 0.04} if config.family == "traffic" else {}
         return super().preset(name, config).replace(slots=PLANNING_SLOTS[config.family], **tuned)
 
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        return {"reward": CENTRAL_REWARDS}
+
     def build(self) -> None:
         count = FEATURES[self.config.family]
         size = TIERS * (count + MARGIN_FEATURES) if self.config.family == "traffic" else count
@@ -108,7 +112,7 @@ class Graph(Learner, Scheduler):
             advantages = np.sign(plus - minus) * np.abs(plus - minus) ** 0.5  # a few hard drops must not decide all
             ascent = np.tensordot(advantages / (np.sqrt((advantages**2).mean()) + 1e-9), noise, 1) / count
             progress = start + update / updates / settings.rounds
-            descend(self.optimiser, -(weight * torch.as_tensor(ascent)).sum(), 1 - progress)
+            descend(self.optimiser, -(weight * torch.as_tensor(ascent, dtype=torch.float32)).sum(), 1 - progress)
             rewards.append((plus + minus).mean() / 2 / length)
         return {"reward": float(np.mean(rewards))} if rewards else {}
 
@@ -118,8 +122,8 @@ class Graph(Learner, Scheduler):
         starts = training_starts(self.config, first_seed, count)
         options = starts and {"start_slot": np.tile(starts["start_slot"], 2)}
         simulator.reset([*range(first_seed, first_seed + count)] * 2, simulator.everyone, options)
-        state = None
+        state, totals = None, np.zeros(simulator.batch)
         for _ in range(length):
             action, state = self.predict(simulator.observe(), state)
-            simulator.step(action, (simulator.batch,), simulator.everyone)
-        return simulator.episode_totals()["reward"]
+            totals += simulator.step(action, (simulator.batch,), simulator.everyone)[0]
+        return totals

@@ -1,11 +1,16 @@
 """A trained ULNN as an allocator, under anyone's pairing policy."""
 
 import os
+from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from noma_agents import load
+from noma_agents.catalogue import is_path
+from noma_agents.storage import digest
+from noma_agents.weights import Weights
 from noma_envs.multicell import MultiCellConfig
 from noma_envs.radio.scaling import scale_gains
 
@@ -15,13 +20,20 @@ class UlnnAllocator:
 
     def __init__(self, source: str | os.PathLike = "mdrl-ul") -> None:
         self.source = source
-        self.agents: dict[tuple, Any] = {}
+        self.agents: WeakKeyDictionary[MultiCellConfig, Any] = WeakKeyDictionary()
+
+    @property
+    def identity(self) -> str:
+        """What stored results know it by: a run that is trained again in the same folder is another allocator."""
+        if not is_path(self.source, "multicell"):
+            return str(self.source)
+        return digest(Weights.open(Path(self.source)).path.read_bytes())
 
     def prepare(self, config: MultiCellConfig) -> Any:
-        key = (config.cell_users, config.subchannels, config.objective, config.max_power_w)
-        if key not in self.agents:
-            self.agents[key] = load(self.source, config.replace(power="agent"))
-        return self.agents[key]
+        """The agent for `config`. No two configs share one, so each is checked against the weights."""
+        if config not in self.agents:
+            self.agents[config] = load(self.source, config.replace(power="agent"))
+        return self.agents[config]
 
     def __call__(self, gains: Any, pairs: Any, config: MultiCellConfig, weights: Any = None) -> np.ndarray:
         if weights is not None:

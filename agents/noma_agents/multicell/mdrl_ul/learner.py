@@ -1,5 +1,7 @@
 """Algorithms 1 and 2: pairs by multi-agent reinforcement learning, and power by unsupervised learning."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,6 +11,7 @@ from noma_agents.multicell.mdrl_ul.mdrlnn import MDRLNN
 from noma_agents.multicell.mdrl_ul.settings import PAPER, MdrlUlSettings
 from noma_agents.multicell.mdrl_ul.ulnn import ULNN, GainAttention
 from noma_agents.multicell.pooled import PooledLearner
+from noma_agents.multicell.training import MODEL_REWARDS, Slots
 from noma_agents.networks import adam, descend
 
 
@@ -18,6 +21,18 @@ class MdrlUl(PooledLearner):
     acts = "per agent"
     presets = {"default": MdrlUlSettings(), "paper": PAPER}
     settings: MdrlUlSettings
+
+    @classmethod
+    def interface(cls, config: Any) -> dict[str, Any]:
+        """As in the paper, every agent sees all the gains."""
+        sees_all = cls.acts == "per agent" and not cls.presets["default"].own_view
+        return super().interface(config) | ({"observation": "global"} if sees_all else {})
+
+    @classmethod
+    def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
+        """Only with `own_view` do the links' agents read the views that `observation` sets."""
+        views = {} if settings.own_view or settings.single_agent else {"observation": ("global",)}
+        return super().trains_under(settings) | {"reward": MODEL_REWARDS} | views
 
     def build(self) -> None:
         config, settings = self.config, self.settings
@@ -42,9 +57,9 @@ class MdrlUl(PooledLearner):
         return self.powers(observations, pairs[:, None])[:, 0].cpu().numpy()
 
     @torch.no_grad()
-    def explore(self, observations: np.ndarray) -> dict[str, np.ndarray]:
+    def explore(self, slots: Slots) -> dict[str, np.ndarray]:
         """Section 4.4: score the agents' epsilon-greedy joint action and B random ones."""
-        settings = self.settings
+        settings, observations = self.settings, slots.observations
         own = self.epsilon_greedy(self.values(observations))[:, None]
         random = self.rng.random((len(own), settings.random_actions, *own.shape[2:]), np.float32)
         values = np.concatenate([own, random], axis=1)
@@ -52,7 +67,8 @@ class MdrlUl(PooledLearner):
         candidates = pairs.reshape(values.shape[:4])
         power_w = self.powers(observations, candidates).flatten(0, 1).cpu().numpy()
         self.model_evaluations += len(own) * settings.random_actions
-        return {"candidates": candidates, "rewards": self.rewards(observations, pairs, power_w).reshape(len(own), -1)}
+        rewards = self.rewards(slots.take(np.arange(len(own)).repeat(values.shape[1])), pairs, power_w)["rewards"]
+        return {"candidates": candidates, "rewards": rewards.reshape(len(own), -1)}
 
     def update(self, sample: dict[str, np.ndarray]) -> dict[str, Tensor]:
         observations, candidates, rewards = sample["observations"], sample["candidates"], sample["rewards"]
@@ -66,7 +82,7 @@ class MdrlUl(PooledLearner):
             chosen = values.gather(3, self.tensor(best_pairs)[..., None]).flatten(1)
             pair_loss = (chosen - self.tensor(rewards[best])[:, None]).square().mean(0).sum() / 2
         power_w = self.powers(observations, best_pairs[:, None])[:, 0]
-        power_loss = self.unsupervised_loss(observations, best_pairs, power_w)  # Eq. 30; the optimiser adds the L2 term
+        power_loss = self.unsupervised_loss(sample, best_pairs, power_w)  # Eq. 30; the optimiser adds the L2 term
         return {
             "pair_loss": descend(self.pair_optimiser, pair_loss, self.rate_scale),
             "power_loss": descend(self.power_optimiser, power_loss, self.rate_scale),
