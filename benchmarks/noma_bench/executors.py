@@ -3,7 +3,6 @@
 A piece returns its files as bytes, and only the calling process writes them, so workers need no shared disk.
 """
 
-import dataclasses
 import hashlib
 import multiprocessing
 import os
@@ -14,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -35,8 +34,6 @@ _ONE_AT_A_TIME = threading.Lock()  # torch's random generator belongs to the who
 
 
 class Work(Protocol):
-    """A dataclass."""
-
     @property
     def path(self) -> Path:
         """The file whose presence means that the work is done."""
@@ -121,7 +118,7 @@ def _processes(count: int) -> Iterator[Submit]:
 
     feeders = ThreadPoolExecutor(count)
     try:
-        yield partial(feeders.submit, perform)
+        yield lambda work: feeders.submit(perform, work)
     except BaseException:
         feeders.shutdown(wait=False, cancel_futures=True)
         keep_alive.close()
@@ -151,7 +148,7 @@ def _cluster(scheduler: str) -> Iterator[Submit]:
         raise ValueError("--scheduler needs Dask: install the `cluster` extra") from error
     with Client(scheduler, set_as_default=False) as client:
         executor = client.get_executor(pure=False)
-        yield lambda work: executor.submit(_perform_remotely, cloudpickle.dumps(work), work.path, _our_code())
+        yield lambda work: executor.submit(_perform_remotely, cloudpickle.dumps(work), _our_code())
 
 
 @cache
@@ -165,15 +162,12 @@ def _our_code() -> str:
     return digest.hexdigest()
 
 
-def _perform_remotely(pickled: bytes, path: Path, code: str) -> Files:
+def _perform_remotely(pickled: bytes, code: str) -> Files:
     """The work stays pickled until the check, since another version may not be able to read it."""
     if code != _our_code():
         raise ValueError(f"the worker on {socket.gethostname()} has another version of noma-envs: install this one")
     with _ONE_AT_A_TIME:
-        work = dataclasses.replace(cloudpickle.loads(pickled))  # a copy, which works its name out from the files here
-        if work.path != path:
-            raise ValueError(f"the worker on {socket.gethostname()} has another version of this job's code or data")
-        return _perform(work, False)
+        return _perform(cloudpickle.loads(pickled), False)
 
 
 def _perform(work: Work, local: bool) -> Files:

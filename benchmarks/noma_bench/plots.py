@@ -86,7 +86,7 @@ def scores(board: Board, stem: Path) -> None:
         axes, groups, handles = drawn.subplots(), _group_styles(board), {}
         for y, row in enumerate(board.rows):
             (value, low, high), (colour, _, hatch) = row.measured, groups[row.group]
-            fill = {"facecolor": (colour, 0.45), "edgecolor": colour, "hatch": hatch, "linewidth": 0.5}
+            fill: Any = {"facecolor": (colour, 0.45), "edgecolor": colour, "hatch": hatch, "linewidth": 0.5}
             handles[row.group] = axes.barh(y, value, 0.7, **fill)
             axes.plot([low, high], [y, y], color="black", marker="|", linewidth=1, markersize=4)
             label, end = format(value, ".1f" if board.scored else ".3g"), np.nanmax([high, value, 0])

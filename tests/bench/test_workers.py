@@ -12,6 +12,8 @@ from distributed import LocalCluster
 
 from noma_bench import executors
 from noma_bench.executors import Workers
+from noma_bench.jobs import Job
+from support import MULTI
 
 
 def piece(target, action):
@@ -74,13 +76,9 @@ def test_a_worker_with_other_code_refuses_before_it_works(tmp_path, threaded_clu
     assert "another version of noma-envs" in failures[tmp_path / "result"] and not list(tmp_path.iterdir())
 
 
-def test_a_job_that_the_worker_names_otherwise_is_not_lost_in_silence(tmp_path, threaded_cluster):
-    @dataclass
-    class NamedAfterAFile:
-        def __post_init__(self):
-            self.path = tmp_path / (tmp_path / "learner.py").read_text()
-
-    (tmp_path / "learner.py").write_text("ours")
-    path = (work := NamedAfterAFile()).path
-    (tmp_path / "learner.py").write_text("theirs")
-    assert "another version of this job" in threaded_cluster.finish([work])[path]
+def test_a_worker_with_another_copy_of_the_users_agent_refuses(tmp_path, threaded_cluster, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (module := tmp_path / "copied_agent.py").write_text("from noma_agents.multicell.heuristics import Greedy\n")
+    path = (job := Job.plan(tmp_path, "copied_agent:Greedy", MULTI, episodes=1)).path
+    module.write_text("from noma_agents.multicell.heuristics import NearFar as Greedy\n")
+    assert "another version" in threaded_cluster.finish([job])[path] and not list(tmp_path.glob("*.json"))
