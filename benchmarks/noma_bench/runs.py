@@ -57,13 +57,9 @@ class Run:
         if not is_learner(kind):
             raise ValueError(f"{agent} does not train: it is not a noma_agents.learner.Learner")
         config = config_for(kind, task, keywords or {})
-        return cls(
-            agent,
-            task,
-            config,
-            kind.preset(preset, config).replace(**(settings or {})),
-            checks.integer("seed", seed, 0),
-        )
+        chosen = kind.preset(preset, config).replace(**(settings or {}))
+        kind.check_trainable(config, chosen)
+        return cls(agent, task, config, chosen, checks.integer("seed", seed, 0))
 
     @property
     def kind(self) -> Any:

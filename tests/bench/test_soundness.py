@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import json
-import shutil
 import sys
 
 import numpy as np
@@ -16,7 +15,9 @@ from noma_bench import Board, Result, Run, evaluate, evaluation, jobs, leaderboa
 from noma_bench.jobs import Job
 from noma_bench.results import COMMITTED, load_all
 from noma_envs import make_config
-from support import DATA, FAIR, FLAT, MULTI, TRAFFIC
+from support import FAIR, FLAT, MULTI, TRAFFIC
+
+pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch")
 
 SHORT = {"episodes": 4, "episode_length": 20}
 TINY = {"slots": 128, "rounds": 1}
@@ -144,6 +145,11 @@ def test_runs_know_their_functions_and_can_be_scored(tmp_path):
     assert result.episodes == evaluate(tmp_path / "run", episodes=2, reward=scaled(2)).episodes and not result.caveat
 
 
+def test_a_run_refuses_a_keyword_that_its_learner_would_ignore():
+    with pytest.raises(ValueError, match="cannot train with reward"):
+        Run.plan("mdrl-ul", MULTI, {"reward": lambda info, config: info["team_reward"]})
+
+
 def test_a_run_asks_for_what_its_file_cannot_hold(tmp_path):
     busy, calm = (functools.partial(poisson, rate=rate) for rate in (0.5, 0.1))
     Run.plan("ippo", TRAFFIC, {"episode_length": 4, "traffic": busy}, TINY).train(tmp_path)
@@ -157,13 +163,20 @@ def test_an_unfinished_run_of_format_1_resumes_with_its_named_function(tmp_path)
     def halved(info, config):
         return info["team_reward"] / 2
 
-    shutil.copytree(DATA / "format-1" / "unfinished-run", tmp_path / "run")
-    stored = json.loads((tmp_path / "run" / "run.json").read_text())
+    def stop(rounds, reward):
+        raise InterruptedError
+
+    run = Run.plan("mdrla", MULTI, {"episode_length": 2, "reward": halved}, TINY | {"rounds": 2})
+    with pytest.raises(InterruptedError):
+        run.train(tmp_path, report=stop)
+    stored = json.loads((tmp_path / "run.json").read_text())
+    del stored["code_version"]
     stored["config"]["reward"] = f"{__name__}:{halved.__qualname__}"
-    (tmp_path / "run" / "run.json").write_text(json.dumps(stored))
-    run = Run.plan(stored["agent"], stored["task"], stored["config"] | {"reward": halved}, stored["settings"])
+    (tmp_path / "run.json").write_text(json.dumps(stored))
     with pytest.warns(UserWarning, match="another version"):
-        assert run.train(tmp_path / "run")["slots"] == 64
+        assert run.train(tmp_path)["slots"] == 128
+    with pytest.raises(FileExistsError, match="reward"):  # a name does not show that the finished run is this one
+        run.train(tmp_path)
 
 
 POLICY = """
