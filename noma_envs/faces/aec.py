@@ -19,6 +19,8 @@ class NomaAECEnv(AECEnv):
     PettingZoo's own conversion would not do: wrappers that end an episode write the turn's state into `unwrapped`.
     """
 
+    agent_selection: str
+
     def __init__(self, task: str | TaskConfig, **keywords: Any) -> None:
         self.env = NomaParallelEnv(task, **keywords)
         self.metadata, self.possible_agents = self.env.metadata, self.env.possible_agents
