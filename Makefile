@@ -22,7 +22,8 @@ run: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet tests/envs/test_properties.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile \
+		tests/envs/test_properties.py tests/agents/test_solver_properties.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

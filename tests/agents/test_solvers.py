@@ -6,9 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noma_agents import load
+from noma_agents.multicell.agent import IN_WATTS
 from noma_agents.multicell.solvers import Optimum, best_pairs, upper_bound
+from noma_agents.multicell.solvers.alternating import Search
+from noma_bench import evaluate
+from noma_bench.experiments.solvers import rayleigh_links
 from noma_envs import make_config, multicell
-from support import MULTI, covering_choices, random_plan, snapshots
+from support import FAIR, FLAT, MULTI, TRAFFIC, covering_choices, random_plan, snapshots
 
 
 def played(agent, config, observations, gains):
@@ -124,3 +128,64 @@ def test_a_binding_budget_or_stale_gains_are_never_called_optimal():
     solver = Optimum(config)
     solver.solve(snapshots(config, 20)[1])
     assert not solver.exact and not Optimum(make_config(MULTI, csi_delay=1)).exact
+
+
+NEAR_AND_FRUGAL = {"cell_radius_m": 20, "circuit_power_w": 0.01, "max_power_w": 40}  # the best watts are 60 dB down
+
+
+def test_no_action_format_limits_the_reference():
+    greedy, matching, alternating, optimum = (
+        evaluate(name, MULTI, episodes=4, episode_length=5, **NEAR_AND_FRUGAL)
+        for name in ("greedy", "matching", "alternating", "optimum")
+    )
+    assert optimum.exact and all((one.rewards <= optimum.rewards * 1.001).all() for one in (greedy, matching))
+    assert alternating.rewards.mean() > greedy.rewards.mean()
+
+
+@pytest.mark.parametrize("task", [MULTI, FAIR, TRAFFIC])
+@pytest.mark.parametrize("name", ["matching", "alternating", "optimum"])
+def test_solvers_ask_for_plain_watts(task, name):
+    config = make_config(task)
+    assert load(name, config).interface(config) == {"power": "agent", "action_format": "watts"}
+
+
+@pytest.mark.parametrize(
+    ("task", "keywords", "exact"),
+    [
+        (MULTI, IN_WATTS | NEAR_AND_FRUGAL, True),
+        (MULTI, {"power": "agent"} | NEAR_AND_FRUGAL, False),
+        (MULTI, {"power": "agent", "action_format": "discrete"}, False),
+        (MULTI, {"power": "dinkelbach"}, False),
+        (MULTI, IN_WATTS | {"sic_residual": 0.1}, False),
+        (MULTI, IN_WATTS | {"sic_residual": 0.1, "access": "oma"}, True),
+        (MULTI, IN_WATTS | {"noise_dbm_hz": -250, "subchannel_hz": 1}, False),  # the observation clips the gains
+        (FLAT, {"noise_dbm_hz": -250, "subcarrier_hz": 1}, False),
+        (FLAT, {}, True),
+    ],
+    ids=str,
+)
+def test_the_claim_to_be_exact_covers_what_is_played(task, keywords, exact):
+    config = make_config(task, **keywords)
+    solver = load("optimum", config)
+    solver.predict(snapshots(config, 8)[0])
+    assert solver.exact is exact
+
+
+def test_the_search_reaches_the_best_on_and_off_pattern_of_many_links():
+    config, gains = rayleigh_links(14, 40, seed=0)
+    on = (np.arange(1, 2**14)[:, None] >> np.arange(14) & 1).astype(np.float32)
+    best = []
+    for heard in gains[:, :, 0] / config.noise_w:
+        signal = on * heard.diagonal()
+        best.append(np.log2(1 + signal / (1 + on @ heard - signal)).sum(axis=1).max() * config.subchannel_hz / 1e6)
+    assert Optimum(config).solve(gains).rewards.mean() > 0.998 * np.mean(best)
+
+
+def test_crowded_cells_end_with_exact_pairs():
+    config = make_config(MULTI, users=12, subchannels=8)
+    gains = snapshots(config, 4)[1]
+    pairs, power_w, rewards = Search.thorough(config)(gains)
+    assert (multicell.repair(pairs, config) == pairs).all()
+    assert rewards.mean() > Search.quick(config)(gains).rewards.mean()
+    repaired = multicell.evaluate(gains, best_pairs(gains, power_w, config), power_w, config).reward
+    assert (repaired <= rewards * 1.002).all()

@@ -1,8 +1,11 @@
 """Move and swap users between feasible clusters until nothing gains."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from noma_agents.agent import Agent
+from noma_agents.chunks import chunks
 from noma_agents.clustering.ranks import by_gain, to_users
 from noma_envs.clustering import ClusteringConfig, power, read_observations
 from noma_envs.clustering.model import is_flat
@@ -27,7 +30,12 @@ def search(gains: np.ndarray, owners: np.ndarray, config: ClusteringConfig, star
     batch, _, users = gains.shape
     order, flat, constants = by_gain(gains), is_flat(gains), with_headroom(config)
     dealt = np.stack([to_users(np.arange(users) % count, order) for count in range(1, users // 2 + 2)], axis=1)
-    rewards = power.run(gains, owners, dealt.reshape(-1, users), constants, flat)[4].reshape(batch, -1)
+    rewards = np.concatenate(
+        [
+            power.run(gains[some], owners[some], dealt[some].reshape(-1, users), constants, flat)[4]
+            for some in _chunks(gains, flat)
+        ]
+    ).reshape(batch, -1)
     rows, rng = np.arange(batch), np.random.default_rng(0)
     best, best_nats = np.zeros((batch, users), np.int64), np.full(batch, -1.0)
     for choice in [*np.argsort(-rewards, axis=1)[:, :starts].T, *[None] * kicks]:
@@ -43,9 +51,17 @@ def search(gains: np.ndarray, owners: np.ndarray, config: ClusteringConfig, star
 
 def polish(gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, constants: Constants, flat: bool) -> tuple:
     """The local optimum reached from `labels` after eviction, and its throughput in nats."""
-    clusters, nats = power.run(gains, owners, labels, constants, flat)[0], np.empty(len(gains))
-    _climb(gains, owners, constants, flat, clusters, nats)
+    clusters, nats = np.empty_like(labels), np.empty(len(gains))
+    for some in _chunks(gains, flat):
+        clusters[some] = power.run(gains[some], owners[some], labels[some], constants, flat)[0]
+        _climb(gains[some], owners[some], constants, flat, clusters[some], nats[some])
     return clusters, nats
+
+
+def _chunks(gains: np.ndarray, flat: bool) -> Iterator[slice]:
+    """Each of K users tries about K moves, and each move looks at K users and at its clusters' subcarriers."""
+    batch, subcarriers, users = gains.shape
+    return chunks(batch, 10 * users**2 * (users if flat else users + subcarriers))
 
 
 class LocalSearch(Agent):

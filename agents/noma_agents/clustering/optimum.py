@@ -13,13 +13,18 @@ from noma_envs.clustering import ClusteringConfig, read_observations
 from noma_envs.clustering.model import checked_owners, is_flat
 from noma_envs.clustering.power import MISSES_SIC, Constants, cluster_nats, load_slot, new_slot
 from noma_envs.jit import kernel
+from noma_envs.radio.scaling import LIMIT
 
 MAX_EXACT_USERS, MAX_BOUND_USERS = 16, 26
 _KICKS = 40
 
 
 class Optimum(Agent):
-    """The paper's B-FS-UC. A dynamic program over subsets gives brute force's answer in 3^K / 2 steps."""
+    """The paper's B-FS-UC. A dynamic program over subsets gives brute force's answer in 3^K / 2 steps.
+
+    `exact` is False beyond `MAX_EXACT_USERS`, and once an observation clips a gain. It leaves out clusters that are
+    feasible by less than the observation's rounding: see `with_headroom`.
+    """
 
     group = "model"
 
@@ -29,7 +34,9 @@ class Optimum(Agent):
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         gains, owners = read_observations(observations, self.config)
-        if not self.exact:
+        if np.abs(observations).max() >= LIMIT:
+            self.exact = False
+        if self.config.users > MAX_EXACT_USERS:
             return search(gains, owners, self.config, starts=4, kicks=_KICKS)
         labels = np.empty((len(gains), self.config.users), np.int64)
         constants, flat = with_headroom(self.config), is_flat(gains)

@@ -9,6 +9,8 @@ from noma_agents.agent import Agent
 from noma_envs.multicell import MultiCellConfig, dinkelbach
 from noma_envs.multicell.model import best_shares
 
+IN_WATTS = {"power": "agent", "action_format": "watts"}  # the interface in which any plan can be played as it is
+
 
 class MultiCellAgent(Agent):
     config: MultiCellConfig

@@ -7,6 +7,7 @@ link in turn takes its best pair and level, with the harm to other cells counted
 
 import numpy as np
 
+from noma_agents.chunks import chunks
 from noma_envs.jit import formula, kernel
 from noma_envs.multicell import MultiCellConfig
 from noma_envs.multicell.actions import LEVEL_SHARES, LEVELS
@@ -18,7 +19,10 @@ TIERS = 4
 UNCAPPED = 1e9
 
 _LANES = 16  # the levels, padded to whole vectors
+# `line` holds these rows end to end, each with a lane for every power level: both users' SINRs per watt, a link's
+# watts, its worth to its users, the worth to the other cells less the energy's price, and the level's own watts.
 _PSI_A, _PSI_B, _WATTS, _WORTH, _OTHERS, _LEVEL_W = range(6)
+# A user's columns: its nats so far in this plan, its weight in the split, then its slopes and its caps.
 _SERVED, _SPLIT_WEIGHT, _SLOPES, _CAPS = 0, 1, 2, 2 + TIERS
 
 
@@ -48,7 +52,10 @@ def schedule(
     power_w, tables = np.zeros(pairs.shape, np.float32), config.pairs
     counts = tables.counts * (fixed_pairs is None)
     heard, limits = gains * np.float32(1 / config.noise_w), np.clip(ceilings, 0, LEVELS - 1)
-    _ascend(heard, users, tables.users, counts, single(config.link), config.cost_per_w, watts, limits, pairs, power_w)
+    problem = tables.users, counts, single(config.link), config.cost_per_w, watts, limits
+    visit_steps = _LANES * int(tables.counts.max()) + config.cells * (config.cells + _LANES + max(config.cell_users))
+    for some in chunks(len(gains), len(limits) * config.cells * config.subchannels * visit_steps):
+        _ascend(heard[some], users[some], *problem, pairs[some], power_w[some])
     return pairs, power_w
 
 
@@ -120,6 +127,8 @@ def _ascend(
         for visit in range(len(ceilings) * subchannels * cells):
             ceiling, n, m = ceilings[visit // (subchannels * cells)], visit // cells % subchannels, visit % cells
             before_w, power_w[m, n] = power_w[m, n], ZERO
+
+            # What each level of link (m, n) leaves the other cells on its subchannel.
             for i in range(_LANES):
                 line[_OTHERS * _LANES + i] = -price * line[_LEVEL_W * _LANES + i]
             for c in range(cells):
@@ -141,6 +150,7 @@ def _ascend(
                     for i in range(_LANES):
                         line[_OTHERS * _LANES + i] += line[_WORTH * _LANES + i]
 
+            # The link's best pair and level, within what the cell's other links leave of the budget.
             for u in range(2):
                 user[members[m, pairs[m, n], u], _SERVED] -= nats[m, n, u]
                 nats[m, n, u] = ZERO
@@ -164,6 +174,7 @@ def _ascend(
                     if value > best[0]:
                         best[0], pairs[m, n], power_w[m, n] = value, pair, level_w[level]
 
+            # The new rates of every link that the move touched.
             for c in range(cells):
                 if c == m or power_w[m, n] != before_w:
                     a, b = members[c, pairs[c, n], 0], members[c, pairs[c, n], 1]

@@ -1,58 +1,111 @@
 """Best pairs and best power in turn, from several starts."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from noma_agents.multicell.agent import JointAgent
-from noma_agents.multicell.solvers.pairing import Pairing, improve_pairs
+from noma_agents.chunks import chunks
+from noma_agents.multicell.agent import IN_WATTS, JointAgent
+from noma_agents.multicell.solvers.covering import UNPRICED_SETS
+from noma_agents.multicell.solvers.pairing import Pairing, Tables, improve_pairs
+from noma_envs import checks
 from noma_envs.jit import kernel
 from noma_envs.multicell import MultiCellConfig
 from noma_envs.multicell.slot import NO_WEIGHTS, Constants, play
 
 _TURNS, _ROUNDS = 2, 4  # turns of (pairs, power) for a start, and Dinkelbach rounds in a turn
+_GENERATIONS, _STARTS = 8, 16  # in one run of the thorough search
+# The most runs, and the `Pairing.steps` that they may take together: with small cells, and with crowded ones.
+_RUNS, _RUN_STEPS = 4, 8000
+_CROWDED_RUNS, _CROWDED_RUN_STEPS = 8, 10**6
+
+
+class Plans(NamedTuple):
+    pairs: np.ndarray  # [B, M, N]
+    power_w: np.ndarray  # [B, M, N]
+    rewards: np.ndarray  # [B]
+
+    def part(self, slots: slice) -> "Plans":
+        """A view."""
+        return Plans(self.pairs[slots], self.power_w[slots], self.rewards[slots])
+
+    def take_better(self, other: "Plans") -> None:
+        better = other.rewards > self.rewards
+        for ours, theirs in zip(self, other, strict=True):
+            ours[better] = theirs[better]
 
 
 class Search:
     """Local optima differ mostly in which links are off, so each start toggles some links of the best plan so far.
 
     Subchannels are nearly independent. After the starts of a generation have been improved, each subchannel's best
-    powers among them are therefore put together as one more start.
+    powers among them are therefore put together as one more start. Each run begins afresh with every link on, and the
+    best run wins.
 
     Args:
-        toggles: `[generations, starts, M, N]` booleans.
+        toggles: `[runs, generations, starts, M, N]` booleans.
+        rough: Search with swap matching, and use exact pairing only on each run's best plan.
     """
 
-    def __init__(self, config: MultiCellConfig, toggles: np.ndarray) -> None:
+    def __init__(self, config: MultiCellConfig, toggles: np.ndarray, rough: bool = False) -> None:
         self.config, self.toggles = config, np.ascontiguousarray(toggles)
         self.pairing = Pairing(config)
+        self.rough_pairing = Pairing(config, exact=False) if rough else None
 
     @classmethod
     def quick(cls, config: MultiCellConfig) -> "Search":
         """One generation: every link on, then each cell off in turn. Beyond 7 cells, every seventh goes together."""
         groups = min(config.cells, 7)
         toggles = np.arange(config.cells) % groups == np.arange(-1, groups if groups > 1 else 0)[:, None]
-        return cls(config, toggles[None, :, :, None].repeat(config.subchannels, axis=3))
+        return cls(config, toggles[None, None, :, :, None].repeat(config.subchannels, axis=4))
 
     @classmethod
-    def thorough(cls, config: MultiCellConfig) -> "Search":
-        """`quick`, then seven generations of fixed random toggles, about two to a subchannel."""
-        quick = cls.quick(config).toggles[0]
-        toggles = np.random.default_rng(0).random((8, 16, *config.pairs.shape)) < min(0.4, 2 / config.cells)
-        toggles[0, : len(quick)] = quick
-        return cls(config, toggles)
+    def thorough(cls, config: MultiCellConfig, effort: int = 1, seed: int = 0) -> "Search":
+        """Runs of eight generations of random toggles, about two to a subchannel. `effort` multiplies their number.
 
-    def __call__(
-        self, gains: np.ndarray, weights: np.ndarray = NO_WEIGHTS
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Pairs, watts and rewards, for checked arrays."""
-        config = self.config
+        The first run begins with `quick`'s starts. The others begin with about three links on in each subchannel,
+        because under strong interference the best plans have few, and are far from each other. In
+        crowded cells exact pairing takes fifty times as long as swap matching, and more runs are worth more.
+        """
+        quick, rng = cls.quick(config), np.random.default_rng(seed)
+        crowded = config.coverage and 2 ** max(config.cell_users) > UNPRICED_SETS
+        if crowded:
+            runs = min(_CROWDED_RUNS, _CROWDED_RUN_STEPS // Pairing(config, exact=False).steps)
+        else:
+            runs = min(_RUNS, _RUN_STEPS // quick.pairing.steps, config.cells // 2)
+        shape = (_GENERATIONS, _STARTS, *config.pairs.shape)
+        toggles = np.empty((max(runs, 1) * checks.integer("effort", effort, 1), *shape), bool)
+        for index, run in enumerate(toggles):
+            run[:] = rng.random(shape) < min(0.4, 2 / config.cells)
+            if index:
+                run[0] = rng.random(shape[1:]) > min(0.5, 3 / config.cells)
+        toggles[0, 0, : quick.toggles.shape[2]] = quick.toggles[0, 0]
+        return cls(config, toggles, rough=crowded)
+
+    def __call__(self, gains: np.ndarray, weights: np.ndarray = NO_WEIGHTS) -> Plans:
+        """The best plans found, for checked arrays."""
+        best = self._run(self.toggles[0], gains, weights)
+        for toggles in self.toggles[1:]:
+            best.take_better(self._run(toggles, gains, weights))
+        return best
+
+    def _run(self, toggles: np.ndarray, gains: np.ndarray, weights: np.ndarray) -> Plans:
         pairs = self.pairing.covering.repeat(len(gains), axis=0)
-        start_w = config.typical_w
-        power_w, rewards = np.full(pairs.shape, start_w, np.float32), np.full(len(gains), -1.0)
-        tables = self.pairing.tables
-        _search(
-            gains, weights, config.constants, config.coverage, tables, self.toggles, start_w, pairs, power_w, rewards
-        )
-        return pairs, power_w, rewards
+        plans = Plans(pairs, np.full(pairs.shape, self.config.typical_w, np.float32), np.full(len(gains), -1.0))
+        self._improve(plans, self.rough_pairing or self.pairing, toggles, gains, weights)
+        if self.rough_pairing:
+            self._improve(plans, self.pairing, np.zeros_like(toggles[:1, :1]), gains, weights)
+        return plans
+
+    def _improve(
+        self, plans: Plans, pairing: Pairing, toggles: np.ndarray, gains: np.ndarray, weights: np.ndarray
+    ) -> None:
+        config = self.config
+        problem, start_w = (config.constants, config.coverage, pairing.tables), config.typical_w
+        generation_steps = (_TURNS + 1) * toggles.shape[1] * pairing.steps
+        for some in chunks(len(gains), len(toggles) * generation_steps):
+            for generations in chunks(len(toggles), generation_steps):
+                _search(gains[some], weights[some], *problem, toggles[generations], start_w, *plans.part(some))
 
 
 class Alternating(JointAgent):
@@ -61,6 +114,10 @@ class Alternating(JointAgent):
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)
         self.search = Search.quick(config)
+
+    @classmethod
+    def interface(cls, config: Any) -> dict[str, Any]:
+        return dict(IN_WATTS)
 
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.search(self.config.gains_from_observations(observations))[:2]
@@ -72,13 +129,14 @@ def _search(
     weights: np.ndarray,
     constants: Constants,
     coverage: bool,
-    tables: tuple,
+    tables: Tables,
     toggles: np.ndarray,
     start_w: float,
     best_pairs: np.ndarray,
     best_power_w: np.ndarray,
     best_rewards: np.ndarray,
 ) -> None:
+    """Improve the three `best_` arrays in place. A generation's starts are played as a batch of copies of one slot."""
     generations, starts, cells, subchannels = toggles.shape
     users = gains.shape[3]
     copies = np.empty((starts, cells, subchannels, users), np.float32)
@@ -102,11 +160,11 @@ def _search(
                         pairs[s, m, n], power_w[s, m, n] = best_pairs[b, m, n], best_power_w[b, m, n]
                         if toggles[generation, s, m, n]:
                             power_w[s, m, n] = 0.0 if power_w[s, m, n] > 0.05 * start_w else start_w
-            for count in (starts, 1):
+            for count in (starts, 1):  # every start, then the one that `_recombine` makes of them
                 g, p, w = copies[:count], pairs[:count], power_w[:count]
                 for _ in range(_TURNS):
                     improve_pairs(g, w, copied_weights, constants, coverage, tables, p, nats)
-                    play(g, p, tables[0], copied_weights, constants, _ROUNDS, w, user_rates, sum_rates, rewards)
+                    play(g, p, tables.users, copied_weights, constants, _ROUNDS, w, user_rates, sum_rates, rewards)
                     for s in range(count):
                         if rewards[s] > best_rewards[b]:
                             best_rewards[b] = rewards[s]

@@ -1,21 +1,44 @@
 """Pairs for given powers. Interference does not depend on other cells' pairs, so each cell is solved alone."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from noma_agents.multicell.agent import MultiCellAgent
-from noma_agents.multicell.solvers.covering import UNCONSTRAINED, best_cover, subchannels_needed
+from noma_agents.chunks import chunks
+from noma_agents.multicell.agent import IN_WATTS, MultiCellAgent
+from noma_agents.multicell.solvers.covering import (
+    UNCONSTRAINED,
+    UNPRICED_SETS,
+    best_cover,
+    spare_places,
+    subchannels_needed,
+)
 from noma_envs.jit import formula, kernel
 from noma_envs.multicell import MultiCellConfig, allocators
 from noma_envs.multicell.pairs import pair_index
 from noma_envs.multicell.slot import Constants
 from noma_envs.multicell.tile import single
-from noma_envs.radio.fastmath import ONE, log1p
+from noma_envs.radio.fastmath import ONE, ZERO, log1p
 from noma_envs.radio.link import pair_sinrs
 
 MAX_EXACT_USERS = 16  # in a cell, under coverage: the dynamic program has 2^users states
-_IDLE_W = np.float32(1e-9)  # a link that is off is paired as if barely on, so that it has good users to come back to
+
+# A link that is off is paired as if barely on, so that it has good users to come back to: with this share of
+# `config.typical_w`, and no more than gives its best user this SINR.
+_IDLE_SHARE, _IDLE_SINR = 4e-8, 0.01
+
+
+class Tables(NamedTuple):
+    """A config as `improve_pairs` needs it. The first three are those of `Pairs`."""
+
+    users: np.ndarray
+    first_user: np.ndarray
+    counts: np.ndarray
+    masks: np.ndarray  # [M, most pairs]: a pair's users as bits, numbered within the cell
+    needed: np.ndarray  # `subchannels_needed` for each size of cell, end to end
+    spans: np.ndarray  # [M, 2]: the start and length of a cell's part of `needed`; length 0 for swap matching alone
+    spare: np.ndarray  # [K]: `spare_places`
+    idle_w: float
 
 
 class Pairing:
@@ -35,17 +58,32 @@ class Pairing:
         starts = dict(zip(needed, np.cumsum([0, *map(len, needed.values())])))
         spans = np.array([(starts.get(size, 0), len(needed.get(size, ()))) for size in config.cell_users], np.int64)
         flat_needed = np.concatenate([*needed.values(), UNCONSTRAINED])
-        self.tables = (pairs.users, pairs.first_user, pairs.counts, masks, flat_needed, spans)
+        spare, idle_w = (
+            spare_places(config.cell_users, config.subchannels, config.places),
+            _IDLE_SHARE * config.typical_w,
+        )
+        self.tables = Tables(pairs.users, pairs.first_user, pairs.counts, masks, flat_needed, spans, spare, idle_w)
+        # Roughly, for one slot: each user's interference, each pair's rate, and the search for coverage.
+        pair_steps = 200 if spans[:, 1].max() > UNPRICED_SETS else 20
+        self.steps = config.subchannels * (config.cells * config.total_users + pair_steps * int(pairs.counts.sum()))
         self.covering = np.zeros((1, *pairs.shape), np.int64)
         pairs.repair(self.covering)
 
     def __call__(self, gains: np.ndarray, power_w: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """On checked arrays."""
         pairs = self.covering.repeat(len(gains), axis=0)
-        config = self.config
-        improve_pairs(
-            gains, power_w, weights, config.constants, config.coverage, self.tables, pairs, np.empty_like(power_w)
-        )
+        config, nats = self.config, np.empty_like(power_w)
+        for some in chunks(len(gains), self.steps):
+            improve_pairs(
+                gains[some],
+                power_w[some],
+                weights[some],
+                config.constants,
+                config.coverage,
+                self.tables,
+                pairs[some],
+                nats[some],
+            )
         return pairs
 
 
@@ -68,6 +106,10 @@ class Matching(MultiCellAgent):
         super().__init__(config)
         self.pairing = Pairing(config, exact=False)
 
+    @classmethod
+    def interface(cls, config: Any) -> dict[str, Any]:
+        return dict(IN_WATTS)
+
     def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
         config = self.config
         power_w = np.full((len(observations), *config.pairs.shape), config.typical_w, np.float32)
@@ -82,15 +124,16 @@ def improve_pairs(
     weights: np.ndarray,
     constants: Constants,
     coverage: bool,
-    tables: tuple,
+    tables: Tables,
     pairs: np.ndarray,
     link_nats: np.ndarray,
 ) -> None:
     """Improve covering `pairs[B, M, N]` in place, and write each link's weighted rate to `link_nats`."""
-    users, first_user, counts, masks, needed, spans = tables
+    users, first_user, counts, masks, needed, spans, spare, idle_w = tables
     batch, cells, subchannels, total = gains.shape
     noise_w, link = constants[0], single(constants[5:])
     psi = np.empty((subchannels, total), np.float32)
+    # A column for each (subchannel, pair) of the cell at hand, so that one flat loop computes all their rates.
     terms = np.ones((6, subchannels * users.shape[1]), np.float32)
     value, psi_a, psi_b, power, weight_a, weight_b = 0, 1, 2, 3, 4, 5
     for b in range(batch):
@@ -98,11 +141,14 @@ def improve_pairs(
             first, size = first_user[m], first_user[m + 1] - first_user[m]
             count = counts[m]
             for n in range(subchannels):
+                best_psi = ZERO
                 for k in range(np.uint64(first), np.uint64(first + size)):
                     disturbance = ONE
                     for c in range(cells):
                         disturbance += (c != m) * power_w[b, c, n] * (gains[b, c, n, k] * np.float32(1 / noise_w))
                     psi[n, k] = gains[b, m, n, k] * np.float32(1 / noise_w) / disturbance
+                    best_psi = max(best_psi, psi[n, k])
+                link_w = power_w[b, m, n] if power_w[b, m, n] > 0 else np.float32(min(idle_w, _IDLE_SINR / best_psi))
                 for pair in range(count):
                     at, one, two = (
                         np.uint64(n * count + pair),
@@ -110,7 +156,7 @@ def improve_pairs(
                         np.uint64(users[m, pair, 1]),
                     )
                     terms[psi_a, at], terms[psi_b, at] = psi[n, one], psi[n, two]
-                    terms[power, at] = max(power_w[b, m, n], _IDLE_W)
+                    terms[power, at] = link_w
                     if len(weights):
                         terms[weight_a, at], terms[weight_b, at] = weights[b, one], weights[b, two]
             for i in range(subchannels * count):
@@ -119,10 +165,11 @@ def improve_pairs(
                 )
                 terms[value, i] = terms[weight_a, i] * log1p(sinr_a) + terms[weight_b, i] * log1p(sinr_b)
             values = terms[value, : subchannels * count].reshape(subchannels, count)
-            if spans[m, 1]:
-                best_cover(values, masks[m], needed[spans[m, 0] : spans[m, 0] + spans[m, 1]], pairs[b, m])
-            else:
+            start, sets = spans[m, 0], spans[m, 1]
+            if sets == 0 or sets > UNPRICED_SETS:  # a large exact search is far shorter from a good choice
                 _swap_matching(values, users[m], first, size, coverage, pairs[b, m])
+            if sets and count > 1:
+                best_cover(values, masks[m], needed[start : start + sets], spare[first : first + size], pairs[b, m])
             for n in range(subchannels):
                 link_nats[b, m, n] = values[n, pairs[b, m, n]]
 
@@ -159,7 +206,8 @@ def _swap_matching(
                 links[users[choice[n], u] - first] += 1
             for other in range(n):
                 for move in range(0 if places == 2 else 4, 5):
-                    here, there = choice[other], choice[n]  # move 4 swaps both users
+                    # Moves 0 to 3 swap one user of this link with one of the other. Move 4 swaps the whole pairs.
+                    here, there = choice[other], choice[n]
                     if move < 4:
                         leaves, stays = users[choice[n], move % 2], users[choice[n], 1 - move % 2]
                         comes, remains = users[choice[other], move // 2], users[choice[other], 1 - move // 2]

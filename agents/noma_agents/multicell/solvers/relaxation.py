@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from noma_agents.multicell.solvers.covering import UNCONSTRAINED, best_cover, subchannels_needed
+from noma_agents.multicell.solvers.covering import UNCONSTRAINED, best_cover, spare_places, subchannels_needed
 from noma_envs.jit import kernel
 from noma_envs.multicell import MultiCellConfig
 from noma_envs.multicell.tile import (
@@ -28,12 +28,16 @@ from noma_envs.multicell.tile import (
     update_rates,
     update_slopes,
 )
+from noma_envs.radio.fastmath import ZERO
 from noma_envs.radio.link import Link
 
 MAX_LINKS = 500_000  # in a slot's table: subchannels x combinations x starts x cells
 MAX_USERS = 20  # in the network, under coverage
 
 _TABLE_ROUNDS, _LANES = 10, 216
+_WHISPER = 0.003
+
+Table = tuple[np.ndarray, np.ndarray]
 
 
 class Relaxation:
@@ -52,6 +56,7 @@ class Relaxation:
             if config.coverage
             else UNCONSTRAINED
         )
+        self.spare = spare_places(config.cell_users, config.subchannels, config.places)
         self.nats_per_reward = 1e6 * math.log(2) / config.subchannel_hz
 
     @staticmethod
@@ -79,26 +84,25 @@ class Relaxation:
             multipliers += binding * np.maximum(surplus, 0) / budget_w * (config.subchannels > 1)  # else a box limit
         return ratio * bill_per_w + multipliers, multipliers.sum() * budget_w - ratio * idle_w
 
-    def table(self, heard: np.ndarray, prices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def table(self, heard: np.ndarray, prices: np.ndarray, known: Table | None = None, loud_w: float = 0) -> Table:
         """For gains over the noise power `[M, N, K]`: the best profits `[N, C]` found, and their watts `[N, C, M]`.
 
-        Each entry is the best of the local optima reached from every on/off pattern of the cells.
+        Each entry is the best of the local optima reached from every on/off pattern of the cells. A `known` table at
+        the same prices is improved in place, from every pattern of `loud_w` and a small share of it. That finds the
+        optima in which a cell whispers to a near user, under another cell's signal.
         """
         config = self.config
-        start_w = config.typical_w
-        return _tabulate(
-            heard.astype(np.float32),
-            self.users,
-            prices.astype(np.float32),
-            start_w,
-            config.max_power_w,
-            single(config.link),
-        )
+        shape = (config.subchannels, len(self.users))
+        table = known or (np.zeros(shape, np.float32), np.zeros((*shape, config.cells), np.float32))  # every link off
+        start_w = np.float32([_WHISPER * loud_w, loud_w] if known else [0, config.typical_w])
+        gains, link = heard.astype(np.float32), single(config.link)
+        _tabulate(gains, self.users, prices.astype(np.float32), start_w, config.max_power_w, link, *table)
+        return table
 
     def choose(self, profits: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, float]:
         """The best covering combinations `[N]` under `profits[N, C]`, and their sum. `pairs[M, N]` must cover."""
         choice = np.ravel_multi_index(tuple(pairs), tuple(self.config.pairs.counts))
-        return choice, best_cover(profits, self.masks, self.needed, choice)
+        return choice, best_cover(profits, self.masks, self.needed, self.spare, choice)
 
     def ceiling(self, reward: float, surplus: float) -> float:
         """The highest reward that F = `surplus` allows."""
@@ -107,13 +111,19 @@ class Relaxation:
 
 @kernel
 def _tabulate(
-    gains: np.ndarray, users: np.ndarray, prices: np.ndarray, start_w: float, max_power_w: float, link: Link
-) -> tuple[np.ndarray, np.ndarray]:
+    gains: np.ndarray,
+    users: np.ndarray,
+    prices: np.ndarray,
+    start_w: np.ndarray,
+    max_power_w: float,
+    link: Link,
+    profits: np.ndarray,
+    best_w: np.ndarray,
+) -> None:
+    """Improve a table in place, with a lane for each combination. Bit m of a pattern picks cell m's `start_w`."""
     cells, subchannels, _ = gains.shape
     combinations = len(users)
     lanes, most_w = min(_LANES, combinations), np.float32(max_power_w)
-    profits = np.zeros((subchannels, combinations), np.float32)  # every link off
-    best_w = np.zeros((subchannels, combinations, cells), np.float32)
     heard, work, links = new_tile(cells, lanes)
     profit = np.empty(lanes, np.float32)
     for n in range(subchannels):
@@ -127,19 +137,20 @@ def _tabulate(
             for pattern in range(1, 1 << cells):
                 for m in range(cells):
                     for lane in range(lanes):
-                        work[POWER, m, lane] = start_w * (pattern >> m & 1)
+                        work[POWER, m, lane] = start_w[pattern >> m & 1]
                 update_rates(heard, work, links, link)
                 for done in range(_TABLE_ROUNDS):
                     update_slopes(heard, work, links, link)
                     for m in range(cells):
-                        if done >= 2 or pattern >> m & 1:  # cells that start off stay so until the others settle
+                        if done >= 2 or pattern >> m & 1:  # cells that start low stay so until the others settle
                             for lane in range(lanes):
-                                cost = work[HARM, m, lane] + prices[m]
+                                # Under imperfect SIC the harm can be negative, and the step would have no end.
+                                cost = max(work[HARM, m, lane], ZERO) + prices[m]
                                 work[POWER, m, lane] = best_response(
                                     work[POWER, m, lane], work[SLOPE, m, lane], work[BEND, m, lane], cost, most_w
                                 )
                     update_rates(heard, work, links, link)
-                    if done not in (1, _TABLE_ROUNDS - 2, _TABLE_ROUNDS - 1):
+                    if done not in (1, _TABLE_ROUNDS - 2, _TABLE_ROUNDS - 1):  # the last two, as powers may alternate
                         continue
                     for lane in range(lanes):
                         profit[lane] = 0
@@ -152,7 +163,6 @@ def _tabulate(
                             profits[n, first + lane] = profit[lane]
                             for m in range(cells):
                                 best_w[n, first + lane, m] = work[POWER, m, lane]
-    return profits, best_w
 
 
 @kernel
