@@ -52,37 +52,3 @@ class Snapshots:
             parts.append(simulator.observe())
         drawn, self.spare = np.split(np.concatenate(parts), [count])
         return drawn
-
-
-class TrainingBatch:
-    """Training episodes that run in step, for other libraries' adapters. They never meet validation or test ones."""
-
-    def __init__(self, task: str | TaskConfig, count: int, **keywords: Any) -> None:
-        self.config = make_config(task, **keywords) if isinstance(task, str) else task.replace(**keywords)
-        self.simulator = self.config.simulator(checks.integer("num_envs", count, 1))
-        self.seed(None)
-
-    def seed(self, seed: int | None) -> None:
-        """Choose the episodes from the next `reset` on."""
-        self.first_seed: int | None = split_seed("training", secrets.randbits(64) if seed is None else seed)
-
-    def reset(self) -> None:
-        simulator, first = self.simulator, self.first_seed
-        if first is None:
-            simulator.restart(simulator.everyone)
-        else:
-            starts = training_starts(self.config, first, simulator.batch)
-            simulator.reset(range(first, first + simulator.batch), simulator.everyone, starts)
-        self.first_seed = None
-
-    def step(self, action: Any, per_agent: bool) -> tuple[np.ndarray, bool]:
-        """The rewards `[B]`, or with `per_agent` `[B, agents]`, and whether the episodes have ended."""
-        simulator = self.simulator
-        rewards, info, ended = simulator.step(action, (simulator.batch,), simulator.everyone)
-        if per_agent:
-            rewards = (
-                info["agent_rewards"]
-                if "agent_rewards" in info
-                else rewards[:, None].repeat(self.config.team.size, axis=1)
-            )
-        return rewards.astype(np.float32), bool(ended[0])
