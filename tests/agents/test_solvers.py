@@ -178,7 +178,7 @@ def test_the_search_reaches_the_best_on_and_off_pattern_of_many_links():
     for heard in gains[:, :, 0] / config.noise_w:
         signal = on * heard.diagonal()
         best.append(np.log2(1 + signal / (1 + on @ heard - signal)).sum(axis=1).max() * config.subchannel_hz / 1e6)
-    assert Optimum(config).solve(gains).rewards.mean() > 0.998 * np.mean(best)
+    assert Search.thorough(config)(gains).rewards.mean() > 0.998 * np.mean(best)
 
 
 def test_crowded_cells_end_with_exact_pairs():
