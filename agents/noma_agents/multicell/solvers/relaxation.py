@@ -94,7 +94,7 @@ class Relaxation:
         config = self.config
         shape = (config.subchannels, len(self.users))
         table = known or (np.zeros(shape, np.float32), np.zeros((*shape, config.cells), np.float32))  # every link off
-        start_w = np.float32([_WHISPER * loud_w, loud_w] if known else [0, config.typical_w])
+        start_w = np.array([_WHISPER * loud_w, loud_w] if known else [0, config.typical_w], np.float32)
         gains, link = heard.astype(np.float32), single(config.link)
         _tabulate(gains, self.users, prices.astype(np.float32), start_w, config.max_power_w, link, *table)
         return table
