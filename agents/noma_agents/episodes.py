@@ -1,12 +1,8 @@
 """The seeds of training, validation and test episodes, and sources of training slots."""
 
-import secrets
 from typing import Any
 
 import numpy as np
-
-from noma_envs import checks, make_config
-from noma_envs.config import TaskConfig
 
 SPLITS = ("training", "validation", "test")
 
@@ -33,6 +29,7 @@ class Snapshots:
     """Training observations, each the first slot of an episode of its own.
 
     No action changes the next state, so a learner loses nothing by this, and sees new user positions in every sample.
+    They hold only what is known. `multicell.training.TrainingSlots` adds what a multi-cell reward needs.
     """
 
     _BATCH = 64

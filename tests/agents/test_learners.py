@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from noma_agents.catalogue import AGENTS, find, is_learner
 from noma_agents.episodes import split_seed
 from noma_agents.multicell.choice import choose
 from noma_agents.multicell.mdrl_ul.mdrlnn import normalise
+from noma_agents.multicell.power import water_level_w
 from noma_agents.sb3 import CentralVecEnv, SharedVecEnv
 from noma_bench import Board, evaluate, protocol
 from noma_bench.entries import config_for
@@ -139,6 +142,35 @@ def test_graph_is_equivariant():
     agent = noma_agents.load("graph", config)
     np.testing.assert_allclose(agent.decide(shuffled)[1], agent.decide(observations)[1][:, cells, ::-1], atol=1e-4)
     assert multicell.evaluate(gains, *agent.decide(observations), config).reward.mean() > 4
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{}, *({"subchannels": n} for n in (16, 32, 64)), {"circuit_power_w": 0.01}, {"cell_radius_m": 2000}],
+    ids=str,
+)
+def test_shipped_graph_serves_other_networks(keywords):
+    graph, best = (
+        evaluate(name, on="validation", episodes=24, episode_length=1, **keywords) for name in ("graph", "optimum")
+    )
+    assert graph.rewards.mean() > 0.95 * best.rewards.mean()
+
+
+def test_the_water_level_against_a_search():
+    config = make_config(MULTI, users=(2, 4, 3), cell_radius_m=1000, amplifier_efficiency=0.5)
+    gains, levels_w = snapshots(config, 4)[1], np.geomspace(1e-3, 1.5, 4000)
+    for slot, level_w in zip(gains, water_level_w(gains, config), strict=True):
+        snr_per_w = np.ravel([slot[m][:, config.pairs.home == m].max(1) for m in range(3)]) / config.noise_w
+        power_w = np.maximum(levels_w[:, None] - 1 / snr_per_w, 0)
+        efficiency = np.log1p(power_w * snr_per_w).sum(1) / config.consumed_w(power_w.sum(1))
+        assert level_w == pytest.approx(levels_w[efficiency.argmax()], rel=5e-3)
+    assert (water_level_w(0 * gains, config) == 1.5).all()
+
+
+def test_graph_weights_from_release_0_1_0_play_as_they_did():
+    config = make_config(MULTI, power="agent", cell_radius_m=500)
+    agent = noma_agents.load(Path(__file__).parents[1] / "data/format-1/graph.safetensors", config)
+    assert mean_reward(agent, config) == pytest.approx(2.772099, rel=1e-4)
 
 
 @pytest.mark.parametrize(

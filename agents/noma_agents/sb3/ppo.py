@@ -57,7 +57,7 @@ class Ppo(Learner):
         self.rollout_slots = envs * steps
         # With nothing to plan for, short episodes only add variety. But no gain is stale in an episode's first slot.
         config = self.config if discount or self.config.csi_delay else self.config.replace(episode_length=1)
-        self.env = self.adapter(config, envs, bootstrap=discount > 0)
+        self.env = self.adapter(config, envs, bootstrap=discount > 0, infos=False)
         self.model = PPO(
             "MlpPolicy",
             self.env,

@@ -14,6 +14,15 @@ from noma_envs import make_config
 TASK = "NOMA-MultiCell-v0"
 RIVALS = ("mdrl-ul", "dqn-ddpg", "ddpg-ul", "drla", "mdrla")
 EIGHT = {"subchannels": 8}
+OTHER_NETWORKS: tuple[dict[str, Any], ...] = (
+    *({"subchannels": count} for count in (2, 8, 16, 32, 64)),
+    {"users": (2, 4, 6)},
+    {"cells": 7},
+    {"circuit_power_w": 0.01},
+    {"circuit_power_w": 100},
+    {"cell_radius_m": 20},
+    {"cell_radius_m": 2000},
+)
 BOTH = ("mbit_per_j", "sum_rate_mbps")
 
 
@@ -158,7 +167,7 @@ def halves(lab: Lab) -> None:
 
 
 def shipped(lab: Lab) -> None:
-    """Each learner's shipped weights against its untrained self, and `graph` on sizes that it never saw."""
+    """Each learner's shipped weights against its untrained self."""
     rows = []
     for agent in lab.some([name for name in AGENTS["multicell"] if is_learner(find(name, "multicell"))]):
         kind = find(agent, "multicell")
@@ -172,10 +181,13 @@ def shipped(lab: Lab) -> None:
         }
         rows.append({"entry": agent, **scores, "paired difference": str(board.difference(agent, "untrained"))})
     lab.table("untrained", "Shipped weights against untrained ones, as % of optimum", rows)
-    sizes: tuple[dict[str, Any], ...] = ({"subchannels": 2}, EIGHT, {"users": (2, 4, 6)}, {"cells": 7})
+
+
+def graph_transfer(lab: Lab) -> None:
+    """The shipped `graph` under keywords that it was not trained for."""
     points = [
         lab.point("graph", ", ".join(f"{k}={v}" for k, v in size.items()), "graph", TASK, size, shipped=True)
-        for size in lab.some(sizes)
+        for size in lab.some(OTHER_NETWORKS)
     ]
     lab.compare("graph-transfer", "The shipped graph on other networks", "network", points, plot=False)
 
@@ -190,4 +202,5 @@ STUDIES: dict[str, Study] = {
     "ablation": ablation,
     "halves": halves,
     "shipped": shipped,
+    "graph-transfer": graph_transfer,
 }
