@@ -148,6 +148,7 @@ class Graph(Learner, JointAgent):
     presets = {"default": GraphSettings()}
     tied_to = ("objective",)
     settings: GraphSettings
+    network: GraphNetwork
 
     @classmethod
     def preset(cls, name: str, config: Any) -> Any:
@@ -180,7 +181,8 @@ class Graph(Learner, JointAgent):
             drawn, shifts = source.draw(count), self.gain_shifts(count)
             unshifted = config.gains_from_observations(drawn.observations)
             known, true_gains = unshifted * shifts, None if drawn.true_gains is None else drawn.true_gains * shifts
-            rewards = model_rewards(known, true_gains, *self.network(known, pairing), config)
+            pairs, power_w = self.network(known, pairing)
+            rewards = model_rewards(known, true_gains, pairs, power_w, config)
             # Efficiency goes as one over the water level, so this gives a shifted slot the weight that it had before.
             weights = self.network.unit_w(known, config) / self.network.unit_w(unshifted, config)
             losses.append(descend(self.optimiser, -(weights * rewards).mean(), 1 - self.progress))
