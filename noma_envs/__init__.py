@@ -1,13 +1,18 @@
 """Gymnasium and PettingZoo environments for NOMA resource allocation. Importing this package registers them."""
 
 from noma_envs import clustering, multicell, wrappers
+from noma_envs.channel.fading import jakes_correlation
 from noma_envs.faces.layers import config_of
-from noma_envs.radio.fading import jakes_correlation
-from noma_envs.registry import aec_env, parallel_env, parallel_vec_env, register
-from noma_envs.tasks import TASKS, make_config
+from noma_envs.part import Part, Per, Slot, State
+from noma_envs.registry import aec_env, parallel_env, parallel_vec_env, register, register_task
+from noma_envs.tasks import BUILT_IN, TASKS, make_config
 
 __all__ = [
     "TASKS",
+    "Part",
+    "Per",
+    "Slot",
+    "State",
     "aec_env",
     "clustering",
     "config_of",
@@ -16,7 +21,9 @@ __all__ = [
     "multicell",
     "parallel_env",
     "parallel_vec_env",
+    "register_task",
     "wrappers",
 ]
 
-register()
+for _task in BUILT_IN:
+    register(_task)

@@ -1,15 +1,18 @@
 """Registration with Gymnasium and PettingZoo."""
 
+import re
 from typing import Any
 
 import gymnasium
 import pettingzoo
+from gymnasium.envs.registration import parse_env_id
 
 from noma_envs.config import TaskConfig
 from noma_envs.faces.aec import NomaAECEnv
+from noma_envs.faces.face import config_from
 from noma_envs.faces.parallel import NomaParallelEnv
 from noma_envs.faces.parallel_vector import NomaParallelVectorEnv
-from noma_envs.tasks import TASKS
+from noma_envs.tasks import BUILT_IN, TASKS, OwnId
 
 
 def parallel_env(task: str | TaskConfig = "NOMA-MultiCell-v0", **keywords: Any) -> NomaParallelEnv:
@@ -27,16 +30,35 @@ def parallel_vec_env(
     return NomaParallelVectorEnv(task, num_envs, **keywords)
 
 
-def register() -> None:
-    for task in TASKS:
-        gymnasium.register(
-            task,
-            entry_point="noma_envs.faces.single:NomaEnv",
-            vector_entry_point="noma_envs.faces.vector:NomaVectorEnv",
-            kwargs={"task": task},
-            order_enforce=False,  # the environment makes both wrappers' checks itself, on every step
-            disable_env_checker=True,
+def register_task(id: str, base: str | TaskConfig = "NOMA-MultiCell-v0", **keywords: Any) -> None:
+    """Give a name to `base` with other keywords, such as `parts=`.
+
+    The id then works in every face, in worker processes, and as `module:id` in the `noma` command. Registering an id of
+    your own again replaces it.
+    """
+    if id in BUILT_IN:
+        raise ValueError(f"{id} is one of the built-in tasks, which never change: choose another id")
+    if not isinstance(id, str) or not re.fullmatch(r"[A-Za-z0-9][\w.-]*", id) or parse_env_id(id)[2] is None:
+        raise ValueError(
+            f"a task's id is letters, digits and dashes that end in a version, as 'Mine-v0' does, not {id!r}"
         )
-        if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27
-            pettingzoo.register("parallel", task, parallel_env, kwargs={"task": task})
-            pettingzoo.register("aec", task, aec_env, kwargs={"task": task})
+    if id in gymnasium.registry and id not in TASKS:
+        raise ValueError(f"Gymnasium already has an environment {id}: choose another id")
+    TASKS[id] = config_from(base, keywords)
+    if id not in gymnasium.registry:
+        register(OwnId(id))
+
+
+def register(task: str) -> None:
+    """Tell Gymnasium and PettingZoo of an id in `TASKS`."""
+    gymnasium.register(
+        str(task),
+        entry_point="noma_envs.faces.single:NomaEnv",
+        vector_entry_point="noma_envs.faces.vector:NomaVectorEnv",
+        kwargs={"task": task},
+        order_enforce=False,  # the environment makes both wrappers' checks itself, on every step
+        disable_env_checker=True,
+    )
+    if hasattr(pettingzoo, "register"):  # from PettingZoo 1.27
+        pettingzoo.register("parallel", str(task), parallel_env, kwargs={"task": task})
+        pettingzoo.register("aec", str(task), aec_env, kwargs={"task": task})

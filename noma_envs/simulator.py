@@ -1,38 +1,46 @@
-"""The episode logic of a batch of environments. A task's subclass adds its physics."""
+"""The one episode loop, for a batch of environments of any task."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
+import copy
+from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from noma_envs import checks
-from noma_envs.config import MAX_BATCH_VALUES, TaskConfig
+from noma_envs import checks, shaping
+from noma_envs._kernels import streams
+from noma_envs.channel.knowledge import Knowledge
+from noma_envs.channel.model import Channel
+from noma_envs.draws import drawn
+from noma_envs.guard import Guard
+from noma_envs.interface.controls import Lead
+from noma_envs.interface.extras import WithExtras
+from noma_envs.interface.team import MAX_BATCH_VALUES
 from noma_envs.jit import small_kernel
-from noma_envs.radio import streams
-from noma_envs.radio.channel import Channel, ReplayedChannel
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-C = TypeVar("C", bound=TaskConfig)
-Info = dict[str, np.ndarray]
+from noma_envs.part import Info, Part, Slot, State
+from noma_envs.rules import NO_WEIGHTS
+from noma_envs.settings import Range
+from noma_envs.task import Scene, Task
 
 
 class NeedsReset(ResetNeeded, ValueError):
     """No episode is running."""
 
 
-class Simulator(ABC, Generic[C]):
+class Simulator:
     """`batch` environments in plain arrays. A single environment is a batch of one.
 
-    A call that raises leaves every array as it was.
+    A call that raises loses nothing: a slot is worked out in full before anything is kept.
+
+    Attributes:
+        slots: `[B]`, how many slots the running episode has played, or -1 once it has ended.
+        cut_off: `[B]`, whether a part ended the episode in the last step.
+        slot: The one about to be played.
+        states: Each part's.
     """
 
-    def __init__(self, config: C, batch: int, threads: int) -> None:
+    def __init__(self, config: Task, batch: int, threads: int) -> None:
         if batch * config.observation_size > MAX_BATCH_VALUES:
             raise ValueError(
                 f"the batch is too large: {batch:,} environments of {config.observation_size:,} values each is over "
@@ -42,41 +50,23 @@ class Simulator(ABC, Generic[C]):
         self.episode_length = config.episode_length
         self.started = False
         self.everyone = np.ones(batch, bool)
-        self.nobody = ~self.everyone
+        self.cut_off = self.nobody = ~self.everyone
         self.keys = np.zeros((batch, 4), np.uint64)
-        self.slots = np.zeros(batch, np.int64)  # played in the running episode, or -1 once it has ended
+        self.slots = np.zeros(batch, np.int64)
         self.totals = np.zeros((batch, 3))
-        self.channel: Channel
-        if config.channels is None:
-            self.channel = self.model_channel()
-        else:
-            self.channel = ReplayedChannel(
-                config.channels.reshape(len(config.channels), -1, *config.gain_shape[-2:]), batch
-            )
+        self.channel = config.open_channel(batch, self.threads)
+        self.knowledge = Knowledge(config.estimation, self.channel.gains, config.max_gain) if config.imperfect else None
+        self.parts = _guarded(config)
+        self.guards = [part for part in self.parts if isinstance(part, Guard)]
+        self.states = [State() for _ in self.parts]
+        self.slot = Slot()
+        self.slot.batch, self.slot.time, self.slot.done, self.slot.weights = batch, self.slots, self.nobody, NO_WEIGHTS
+        self.slot.priorities = NO_WEIGHTS
+        config.prepare(self.slot)
         self.last_info: Info = {}
-
-    @abstractmethod
-    def model_channel(self) -> Channel: ...
-
-    @abstractmethod
-    def check(self, action: Any, lead: tuple[int, ...]) -> Any:
-        """Validate `action`, whose leading axes are `lead`, and return it in the form that `play` takes."""
-
-    @abstractmethod
-    def play(self, decision: Any) -> tuple[np.ndarray, Info]:
-        """This slot's rewards and info. Changes nothing."""
-
-    @abstractmethod
-    def observe(self) -> np.ndarray:
-        """Fresh observations `[B, size]`."""
-
-    @abstractmethod
-    def blank_info(self) -> Info:
-        """Zeros with the keys, shapes and dtypes of a step's info."""
-
-    @abstractmethod
-    def draw(self, figure: Figure, index: int) -> None:
-        """Draw the slot that one environment has just played."""
+        self._blank = self._first_info()
+        self._observed = (batch, config.observation_size)
+        self._columns = {name: entry.columns for name, entry in config.layout.entries.items()}
 
     def reset(self, seeds: Sequence[int | None], mask: np.ndarray, options: dict[str, Any] | None) -> None:
         """Begin new episodes where `mask`. An environment with no seed moves on to its next episode.
@@ -90,63 +80,218 @@ class Simulator(ABC, Generic[C]):
             if seed is not None and mask[b]:
                 keys[b] = streams.key(checks.integer("seed", seed, 0))
         start = None
-        if isinstance(self.channel, ReplayedChannel):
-            start = np.where(keys[:, 3] == 0, 0, self.channel.slots)
-            if options and "start_slot" in options:
-                shape = (self.batch,) if np.ndim(options["start_slot"]) else ()
-                start = checks.array("start_slot", options["start_slot"], shape, np.int64)
+        if options and "start_slot" in options and self.config.replay.channels is not None:
+            shape = (self.batch,) if np.ndim(options["start_slot"]) else ()
+            start = checks.array("start_slot", options["start_slot"], shape, np.int64)
         self.restart(mask, keys, start)
         partial = self.started and mask is not self.everyone
         self.last_info, self.started = self.blanked(self.last_info, mask) if partial else self.blank_info(), True
 
     def restart(self, mask: np.ndarray, keys: np.ndarray | None = None, start: np.ndarray | None = None) -> None:
         """Move on to the episode after the one that `keys` name, by default the running one."""
+        if not mask.any():
+            return
         keys = (self.keys if keys is None else keys).copy()
         keys[:, 3] += mask
-        self.begin(keys, mask, start)
-        self.keys, self.slots[mask] = keys, 0
+        fresh, channel = [State() for _ in self.parts], self.channel
+        self._reset_parts(False, fresh, self._first_slot(keys, mask, None))
+        if self.guards:  # they see the new channel, and may yet fail
+            channel = copy.deepcopy(channel)
+        channel.restart(keys, mask, start)
+        if self.guards:
+            self._reset_parts(True, fresh, self._first_slot(keys, mask, channel))
+        self.states = fresh if mask.all() else [_merged(*both, mask) for both in zip(self.states, fresh)]
+        self.channel, self.keys, self.slots[mask] = channel, keys, 0
+        if self.knowledge:
+            self.knowledge.restart(channel.gains, keys, mask)
+        self._refresh()
 
-    def begin(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
-        self.channel.restart(keys, mask, start)
+    def check(self, action: Any, lead: Lead) -> Any:
+        """Validate `action`, whose leading axes are `lead`."""
+        return self.config.central_controls.read(action, lead)
 
-    def advance(self, mask: np.ndarray) -> None:
-        self.channel.advance(mask)
-
-    def step(self, action: Any, lead: tuple[int, ...], mask: np.ndarray) -> tuple[np.ndarray, Info, np.ndarray]:
+    def step(self, action: Any, lead: Lead, mask: np.ndarray) -> tuple[np.ndarray, Info, np.ndarray]:
         """Play one slot in the environments of `mask`. Returns rewards, info, and which episodes have ended."""
         if not self.started:
             raise NeedsReset("call reset() before step()")
-        rewards, info = self.play(self.check(action, lead))
-        ended = self.nobody.copy()
+        config, slot, states = self.config, self.slot, self.states
+        choice = config.central_controls.read(action, lead)
+        slot.config, slot.length = config, self.episode_length
+        if self.guards:
+            slot, choice, states = self._lend(choice)
+        for part, state in zip(self.parts, states):
+            part.before(state, slot)
+        opening = slot if config.reward == "team" else slot.copy()
+        config.plan(slot, choice, self.threads)
+        next_states = self.settle(slot, states)
+        rewards, info = slot.reward, slot.info
+        if opening is not slot:
+            rewards = shaping.shape(config, self, opening, slot, states, next_states)
+
+        ended = slot.done.copy()
         if not tally(mask, rewards, info["sum_rate_bps"], self.episode_length, self.slots, self.totals, ended):
             raise NeedsReset("the episode has ended: call reset() before step()")
-        self.advance(mask)
-        self.last_info = info
+        self.states, self.last_info, self.cut_off = next_states, info, slot.done
+        channel = self.channel
+        if self.guards and (slot.sites_m is not channel.sites_m or slot.positions_m is not channel.positions_m):
+            channel.move(slot.sites_m, slot.positions_m)
+        channel.advance(mask)
+        if self.knowledge:
+            self.knowledge.advance(channel.gains, mask)
+        self._refresh()
         return rewards, info, ended
 
-    @staticmethod
-    def blanked(info: Info, mask: np.ndarray) -> Info:
-        """A copy of `info` with zeros in the rows of `mask`."""
-        copy = {key: value.copy() for key, value in info.items()}
-        for value in copy.values():
-            value[mask] = 0
-        return copy
+    def settle(self, slot: Slot, states: list[State]) -> list[State]:
+        """Evaluate the slot's plan, and let the parts read the outcome. Returns their next states, and keeps nothing."""
+        self.config.evaluate(slot, self.threads)
+        next_states = []
+        for part, state in zip(self.parts, states):
+            next_states.append(State(**state.__dict__))
+            part.after(next_states[-1], slot)
+        return next_states
 
-    def scene(self, index: int) -> tuple[np.ndarray | None, Info]:
-        """One environment's user positions and last info."""
-        positions_m = self.channel.positions_m
-        info = {key: value[index] for key, value in self.last_info.items()}
-        return None if positions_m is None else positions_m[index], info
+    def outlook(self, states: list[State]) -> Any:
+        """`[B]`: the later reward that the parts' states stand for."""
+        total, priorities = 0.0, self.slot.priorities
+        for part, state in zip(self.parts, states):
+            value = part.outlook(state)
+            total += value if np.ndim(value) < 2 else (value * priorities if len(priorities) else value).sum(axis=1)
+        return total
+
+    def observe(self) -> np.ndarray:
+        """Fresh observations `[B, size]`."""
+        observations, slot, columns = np.empty(self._observed, np.float32), self.slot, self._columns
+        self.config.observe(slot, self.states, self.threads, observations)
+        for part, state in zip(self.parts, self.states):
+            for name, values in part.observe(state, slot).items():
+                observations[:, columns[name]] = values.reshape(self.batch, -1)
+        if "time_left" in columns:
+            _write_time_left(self.slots, self.episode_length, observations)
+        return observations
+
+    def blank_info(self) -> Info:
+        """The info at reset. It has the keys, shapes and dtypes of a step's."""
+        return {key: value.copy() for key, value in self._blank.items()}
+
+    def blanked(self, info: Info, mask: np.ndarray) -> Info:
+        """A copy of `info` that is as at reset in the rows of `mask`."""
+        blanked = {key: value.copy() for key, value in info.items()}
+        for key, value in blanked.items():
+            value[mask] = self._blank[key][0]
+        return blanked
+
+    def draw(self, figure: Any, index: int) -> None:
+        """Draw the slot that one environment has just played."""
+
+        def own(arrays: dict[str, Any]) -> dict[str, Any]:
+            return {key: None if value is None else value[index] for key, value in arrays.items()}
+
+        places = own({name: getattr(self.channel, name) for name in ("sites_m", "positions_m", "serving")})
+        states = [State(**own(vars(state))) for state in self.states]
+        self.config.draw(figure, Scene(**places, info=own(self.last_info), states=states))
+
+    def read(self, name: str) -> Any:
+        """A copy of one of the channel's arrays, for the slot about to be played."""
+        if not self.started:
+            raise NeedsReset(f"call reset() before reading the {name}")
+        value = getattr(self.channel, name)
+        return None if value is None else value.copy()
 
     def gains(self) -> np.ndarray:
-        if not self.started:
-            raise NeedsReset("call reset() before reading the gains")
-        return self.channel.gains.reshape(self.batch, *self.config.gain_shape).copy()
+        return self.read("gains").reshape(self.batch, *self.config.gain_shape)
+
+    def drawn(self) -> Info:
+        """`[B]` for each keyword that is a range: its number in the running episode."""
+        keywords = self.config.keywords.items()
+        return {name: drawn(name, value, self.keys) for name, value in keywords if isinstance(value, Range)}
 
     def episode_totals(self) -> Info:
         """Of the running episode or, until its first step, of the one before."""
         slots, reward, rate_bps = self.totals.T.copy()
         return {"slots": slots.astype(np.int64), "reward": reward, "mean_sum_rate_bps": rate_bps / np.maximum(slots, 1)}
+
+    def _first_info(self) -> Info:
+        config, info = self.config, self.config.blank_info(self.batch)
+        if taken := config.declared("infos").keys() & {*info, *shaping.KEYS, "episode"}:
+            raise ValueError(f"a part's info cannot be named {min(taken)!r}, which the task or the libraries use")
+        for part in config.all_parts:
+            info |= part.blank_info(config, self.batch)
+        return info | shaping.blank_info(config, self.batch)
+
+    def _refresh(self) -> None:
+        """Point the slot at the channel's arrays."""
+        slot, channel = self.slot, self.channel
+        slot.gains = channel.gains
+        slot.known = self.knowledge.gains if self.knowledge else slot.gains
+        slot.keys, slot.serving, slot.roster = self.keys, channel.serving, channel.roster
+        if self.guards:
+            slot.config, slot.length = self.config, self.episode_length
+            slot.mean_gains, slot.sites_m, slot.positions_m = channel.mean_gains, channel.sites_m, channel.positions_m
+            for guard in self.guards:
+                guard.channel = channel
+
+    def _lend(self, choice: Any) -> tuple[Slot, Any, list[State]]:
+        """A slot and states that a user's `before` may change, with the parts' actions taken out of the choice."""
+        slot, controls = self.slot.copy(), self.config.central_controls
+        slot.action = {}
+        if isinstance(controls, WithExtras):
+            choice, extras = choice
+            for name, values in extras.items():
+                per = controls.extras[name].per
+                if per.owner == "user" and self.config.scenario.associates:  # it was given for each seat
+                    seats = np.where(slot.roster < 0, slot.roster.size, slot.roster).reshape(self.batch, -1).argsort()
+                    values = values[np.arange(self.batch)[:, None], seats[:, : self.config.total_users]]
+                slot.action[name] = values.reshape(self.batch, *per.full_shape(self.config))
+        return slot, choice, [State(**vars(state)) for state in self.states]
+
+    def _first_slot(self, keys: np.ndarray, mask: np.ndarray, channel: Channel | None) -> Slot:
+        """Of the environments in `mask` alone. The built-in parts need no channel to begin an episode."""
+        slot = Slot()
+        slot.config, slot.length, slot.keys, slot.weights = self.config, self.episode_length, keys[mask], NO_WEIGHTS
+        slot.batch = len(slot.keys)
+        slot.time = np.zeros(slot.batch, np.int64)
+        if channel is not None:
+            self.config.prepare(slot)
+            for name in ("gains", "mean_gains", "sites_m", "positions_m", "serving", "roster"):
+                value = getattr(channel, name)
+                setattr(slot, name, None if value is None else value[mask])
+            slot.known = slot.gains
+        return slot
+
+    def _reset_parts(self, guarded: bool, states: list[State], slot: Slot) -> None:
+        for part, state in zip(self.parts, states):
+            if isinstance(part, Guard) == guarded:
+                part.reset(state, slot)
+
+
+def _guarded(config: Task) -> list[Part | Guard]:
+    """The task's parts, with a guard in place of each that needs one. Two of one class get different names."""
+    seen: Counter[str] = Counter()
+    parts: list[Part | Guard] = []
+    for part in config.all_parts:
+        name = type(part).__name__
+        seen[name] += 1
+        name += f" {seen[name]}" if seen[name] > 1 else ""
+        parts.append(Guard(part, name, config, config.changeable, config.max_gain) if part.guarded else part)
+    return parts
+
+
+def _merged(old: State, fresh: State, mask: np.ndarray) -> State:
+    """`old`, with the rows of `mask` from `fresh`. It is written in place where the types allow."""
+    for name, rows in vars(fresh).items():
+        values = getattr(old, name)
+        values = values.astype(np.result_type(values, rows), copy=False)
+        if rows.shape[1:] != values.shape[1:]:
+            raise ValueError(f"state.{name} must have the same shape in all episodes: reset every environment together")
+        values[mask] = rows
+        setattr(old, name, values)
+    return old
+
+
+@small_kernel
+def _write_time_left(slots: np.ndarray, length: int, observations: np.ndarray) -> None:
+    for b in range(len(slots)):
+        observations[b, -1] = max(1 - slots[b] / length, 0.0) if slots[b] >= 0 else 0.0
 
 
 @small_kernel
@@ -159,7 +304,10 @@ def tally(
     totals: np.ndarray,
     ended: np.ndarray,
 ) -> bool:
-    """Count a played slot. Returns False, and counts nothing, if one of the episodes was already over."""
+    """Count a played slot. Returns False, and counts nothing, if one of the episodes was already over.
+
+    `ended` arrives with the episodes that a part has ended, and gains those that have reached their length.
+    """
     for b in range(len(mask)):
         if mask[b] and slots[b] < 0:
             return False
@@ -170,7 +318,7 @@ def tally(
             totals[b, 0] = slots[b]
             totals[b, 1] = running * totals[b, 1] + rewards[b]
             totals[b, 2] = running * totals[b, 2] + sum_rates_bps[b]
-            if slots[b] >= length:
-                ended[b] = True
-                slots[b] = -1
+        ended[b] = mask[b] and (ended[b] or slots[b] >= length)
+        if ended[b]:
+            slots[b] = -1
     return True

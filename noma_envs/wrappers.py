@@ -9,8 +9,8 @@ from gymnasium.vector.utils import batch_space
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
+from noma_envs.allocation.settings import Allocator
 from noma_envs.faces.layers import config_of
-from noma_envs.multicell.allocators import Allocator
 from noma_envs.multicell.config import MultiCellConfig
 
 
@@ -36,7 +36,7 @@ class PowerAllocation:
             raise ValueError("PowerAllocation wraps a multi-cell environment made with power='agent'")
         if allocator == "agent":
             raise ValueError("'agent' is not an allocator")
-        self.task_config = config.replace(power=allocator, action_format=type(config).action_format)
+        self.task_config = config.replace(power=allocator)
         self._wrap(env)
 
     def _wrap(self, env: Any) -> None:

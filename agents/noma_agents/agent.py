@@ -9,7 +9,7 @@ import numpy as np
 from noma_agents.draws import Draws
 
 # The keywords that change how an agent acts or learns, and not the problem.
-INTERFACE = ("power", "action_format", "observation", "reward")
+INTERFACE = ("power", "action_format", "agents", "observation", "reward")
 
 
 class Agent(ABC):

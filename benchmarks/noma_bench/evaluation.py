@@ -90,7 +90,7 @@ def _anchor(name: str, result: Result, config: TaskConfig | None) -> Result:
                 raise ValueError(
                     f"{result.name} was scored with its own {' and '.join(own)}: score it again to get its anchors"
                 )
-            keywords = result.problem if config is None else {key: getattr(config, key) for key in result.problem}
+            keywords = result.problem if config is None else {key: config.keywords[key] for key in result.problem}
             entry = resolve(name, result.task, keywords)
             anchor = protocol.score(entry.policy, entry.task, entry.config, name, result.split, count, **entry.record)
             write_atomically(path, dataclasses.replace(anchor, problem=result.problem).encode())

@@ -87,7 +87,7 @@ class Job:
         ours, theirs = self._code
         if theirs != source_digest(self.agent) or (local and ours != code_version()):
             raise ValueError(f"the worker has another version of the code of {self.agent}: was it edited meanwhile?")
-        keywords = {key: getattr(self.config, key) for key in self.config.describe()}
+        keywords = dict(self.config.keywords)
         if self.run is None:
             return {self.path: self._score(self.agent, keywords)}
         with tempfile.TemporaryDirectory() as scratch:

@@ -79,6 +79,7 @@ class Result:
     def _from(cls, content: dict[str, Any]) -> "Result":
         problem = completed(content["task"], content["problem"])
         content["problem"] = {key: problem[key] for key in problem if key not in INTERFACE}
+        content["interface"] = {key: content["interface"].get(key, problem[key]) for key in problem if key in INTERFACE}
         content["anchors"] = tuple(map(cls._from, content.get("anchors", ())))
         result = cls(**content)
         if not len(result.rewards) or not np.isfinite(np.array(list(result.episodes.values()), float)).all():

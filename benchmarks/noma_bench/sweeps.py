@@ -41,7 +41,7 @@ class Retest:
 
     def __call__(self, local: bool) -> Files:
         target = self.target
-        keywords = {key: getattr(target.config, key) for key in target.config.describe()}
+        keywords = dict(target.config.keywords)
         with tempfile.TemporaryDirectory() as scratch:
             (file := Path(scratch, "weights.safetensors")).write_bytes(self.weights)
             result = evaluate(

@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
 def read_observations(observations: Any, config: ClusteringConfig) -> tuple[np.ndarray, np.ndarray]:
     """Linear gains `[B, J, K]` and owners `[B, J]`."""
     gains = config.gains_from_observations(observations)
-    owners = np.asarray(observations)[:, gains[0].size :].reshape(gains.shape).argmax(axis=2)
+    owners = config.layout.read("owners", np.asarray(observations)).argmax(axis=2)
     return gains, checked_owners(owners, config, len(gains))
 
 
@@ -39,5 +39,5 @@ def is_flat(gains: np.ndarray) -> bool:
 def evaluate(gains: Any, owners: Any, labels: Any, config: ClusteringConfig) -> Outcome:
     """What the environment makes of cluster numbers `labels[B, K]` on `gains[B, J, K]` with `owners[B, J]`."""
     gains = config.checked_gains(gains)
-    owners, labels = checked_owners(owners, config, len(gains)), config.checked_labels("labels", labels, (len(gains),))
+    owners, labels = checked_owners(owners, config, len(gains)), config.controls.read(labels, (len(gains),), "labels")
     return Outcome(*power.run(gains, owners, labels, config.constants, is_flat(gains)))

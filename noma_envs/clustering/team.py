@@ -5,27 +5,56 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from noma_envs import checks
+from noma_envs.interface.controls import Controls, Lead
+from noma_envs.interface.layout import Layout
+from noma_envs.interface.scaling import scale_gain
+from noma_envs.interface.team import Team
 from noma_envs.jit import kernel
-from noma_envs.team import Team
+from noma_envs.part import Info, Per
+from noma_envs.threads import Rows
+
+
+class LabelControls(Controls):
+    """A cluster number for each user."""
+
+    def __init__(self, users: int) -> None:
+        self.users, self.limit = users, np.array([users])
+
+    def space(self) -> spaces.Space:
+        return spaces.MultiDiscrete([self.users] * self.users)
+
+    def agent_space(self) -> spaces.Space:
+        return spaces.Discrete(self.users)
+
+    def read(self, action: Any, lead: Lead, name: str = "action") -> np.ndarray:
+        """An int64 copy `[B, K]`."""
+        values = checks.array(name, action, (*lead, self.users), np.int64).reshape(-1, 1, self.users)
+        if (at := checks.first_out_of_range(values, self.limit)) >= 0:
+            raise ValueError(
+                f"cluster number {values.flat[at]} of user {at % self.users} is not from 0 to {self.users - 1}"
+            )
+        return values[:, 0]
+
+    def join(self, actions: Any, lead: Lead) -> Any:
+        return actions
 
 
 class UserTeam(Team):
     """An agent's view: its own gains `[J]`; which subcarriers it owns `[J]`; its rank by mean gain in dB, strongest
-    first, one-hot `[K]`; its number, one-hot `[K]`; and the global observation."""
+    first, one-hot `[K]`; its number, one-hot `[K]`; and the central observation."""
 
-    def __init__(self, users: int, subcarriers: int) -> None:
-        super().__init__(users, 2 * (subcarriers + users + subcarriers * users), 2 * subcarriers * users)
-
-    def action_space(self) -> spaces.Space:
-        return spaces.Discrete(self.size)
+    def __init__(self, central: Layout, controls: Controls, reported: dict[str, Per]) -> None:
+        self.subcarriers, users = central.entries["gains"].shape
+        own = {name: {"subcarrier": self.subcarriers} for name in ("own_gains", "owned")}
+        own |= {"rank": {"rank": users}, "number": {"user": users}}
+        layout = Layout(own | {name: entry.axes for name, entry in central.entries.items()})
+        super().__init__(users, layout, central.size, controls, reported)
 
     def fill(self, observations: np.ndarray, views: np.ndarray) -> None:
-        _fill_views(observations, views)
+        _fill_views(observations, 2 * self.subcarriers, views)
 
-    def join(self, actions: Any, lead: tuple[int, ...]) -> Any:
-        return actions
-
-    def infos(self, agents: list[str], info: dict[str, np.ndarray]) -> dict[str, dict[str, Any]]:
+    def own_infos(self, agents: list[str], info: Info) -> dict[str, dict[str, Any]]:
         rows = zip(agents, info["clusters"].tolist()[0], info["user_rates_bps"].tolist()[0])
         return {agent: {"cluster": cluster, "rate_bps": rate_bps} for agent, cluster, rate_bps in rows}
 
@@ -34,17 +63,15 @@ class UserTeam(Team):
 
 
 @kernel
-def _fill_views(observations: np.ndarray, out: np.ndarray) -> None:
+def _fill_views(observations: np.ndarray, rows: int, out: np.ndarray) -> None:
     batch, users, _ = out.shape
     size = observations.shape[1]
-    rows = size // users
-    table = observations.reshape(batch, rows, users)
     sums, start = np.empty(users, np.float32), np.uint64(rows + 2 * users)
     for b in range(batch):
         for k in range(users):
             total = np.float32(0)
             for row in range(rows):
-                out[b, k, row] = table[b, row, k]
+                out[b, k, row] = observations[b, np.uint64(row * users + k)]
             for j in range(rows // 2):
                 total += out[b, k, j]
             sums[k] = total
@@ -56,3 +83,23 @@ def _fill_views(observations: np.ndarray, out: np.ndarray) -> None:
                 out[b, k, rows + other], out[b, k, rows + users + other] = other == rank, other == k
             for i in range(size):
                 out[b, k, start + np.uint64(i)] = observations[b, i]
+
+
+@kernel
+def write_observations(gains: Rows, owners: Rows, noise_w: float, flat: bool, out: Rows) -> None:
+    """The scaled gains `[J, K]`, and then each subcarrier's owner, one-hot."""
+    batch, _, subcarriers, users = gains.shape
+    values, size = gains.reshape(batch, -1), subcarriers * users
+    per_noise = np.float32(1 / noise_w)
+    for b in range(batch):
+        done = users if flat else size
+        for i in range(done):
+            out[b, i] = scale_gain(values[b, i] * per_noise)
+        while done < size:  # double the rows that are done
+            for i in range(min(done, size - done)):
+                out[b, np.uint64(done + i)] = out[b, i]
+            done *= 2
+        for i in range(size):
+            out[b, np.uint64(size + i)] = 0
+        for j in range(subcarriers):
+            out[b, np.uint64(size + j * users + owners[b, j])] = 1

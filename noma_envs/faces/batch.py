@@ -36,15 +36,8 @@ class BatchFace(Face):
         threads = checks.integer("threads", threads, 1, MAX_THREADS)
         self._open(task, keywords, render_mode, max_episode_steps, self.num_envs, threads)
 
-    @property
-    def gains(self) -> np.ndarray:
-        """The true linear gains of the slot about to be played, with a leading batch axis."""
-        return self.simulator.gains()
-
-    @property
-    def owners(self) -> np.ndarray:
-        """In the clustering tasks, the user that each subcarrier was dealt to, with a leading batch axis."""
-        return self.simulator.owners.copy()  # type: ignore[attr-defined]
+    def _own(self, values: Any) -> Any:
+        return values
 
     def episode_totals(self) -> Info:
         """`slots`, `reward` and `mean_sum_rate_bps` of each running episode or, until its first step, the last one."""

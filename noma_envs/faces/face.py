@@ -12,7 +12,7 @@ from gymnasium.utils import seeding
 from noma_envs import checks
 from noma_envs.config import TaskConfig
 from noma_envs.simulator import NeedsReset, Simulator
-from noma_envs.tasks import make_config
+from noma_envs.tasks import make_config, task_id
 
 if TYPE_CHECKING:
     from noma_envs.faces.screen import Screen
@@ -65,7 +65,7 @@ class Face:
                     f"{config.episode_length} slots: set episode_length for longer ones",
                     stacklevel=4,
                 )
-        self.task = task if isinstance(task, str) else type(task).__name__
+        self.task = task_id(task) if isinstance(task, str) else type(task).__name__
         self.simulator: Simulator = config.simulator(batch, threads)
         self.metadata = {**self.metadata, "discount": config.discount}
         self.render_mode = render_mode
@@ -74,6 +74,40 @@ class Face:
     def config(self) -> Any:
         """The task's keywords: a frozen `TaskConfig`."""
         return self.simulator.config
+
+    def _own(self, values: Any) -> Any:
+        """A batch's values as this face shows them: a single environment's have no batch axis."""
+        raise NotImplementedError
+
+    @property
+    def gains(self) -> np.ndarray:
+        """The true linear gains of the slot about to be played: `[M, N, K]`, or in the clustering tasks `[J, K]`."""
+        return self._own(self.simulator.gains())
+
+    @property
+    def mean_gains(self) -> np.ndarray:
+        """`[M, K]`, the gains without fast fading."""
+        return self._own(self.simulator.read("mean_gains"))
+
+    @property
+    def positions_m(self) -> np.ndarray | None:
+        """`[K, 2]`, where the users stand. Replayed channels have no positions."""
+        return self._own(self.simulator.read("positions_m"))
+
+    @property
+    def serving(self) -> np.ndarray:
+        """`[K]`, each user's cell."""
+        return self._own(self.simulator.read("serving"))
+
+    @property
+    def owners(self) -> np.ndarray:
+        """`[J]`: in the clustering tasks, the user that each subcarrier was dealt to in this episode."""
+        return self._own(self.simulator.states[0].owners.copy())
+
+    @property
+    def drawn(self) -> dict[str, Any]:
+        """The running episode's number for each keyword that is a range."""
+        return {name: self._own(values) for name, values in self.simulator.drawn().items()}
 
     @property
     def max_cycles(self) -> int:
@@ -122,7 +156,7 @@ class Face:
     def _endings(self, ended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`terminated` and `truncated`, each `[B]`, after a step in which the simulator `ended` these episodes."""
         simulator = self.simulator
-        terminated = ended & simulator.config.terminates
+        terminated = ended & (simulator.cut_off | simulator.config.terminates)
         truncated = ended ^ terminated
         if self.max_episode_steps:
             truncated |= simulator.episode_totals()["slots"] >= self.max_episode_steps
@@ -159,15 +193,8 @@ class Face:
 class SingleFace(Face):
     """A face over a batch of one."""
 
-    @property
-    def gains(self) -> np.ndarray:
-        """The true linear gains of the slot about to be played."""
-        return self.simulator.gains()[0]
-
-    @property
-    def owners(self) -> np.ndarray:
-        """In the clustering tasks, the user that each subcarrier was dealt to in this episode."""
-        return self.simulator.owners[0].copy()  # type: ignore[attr-defined]
+    def _own(self, values: Any) -> Any:
+        return None if values is None else values[0]
 
     def episode_totals(self) -> dict[str, Any]:
         """`slots`, `reward` and `mean_sum_rate_bps` of the running episode or, until its first step, the last one."""

@@ -88,4 +88,5 @@ class NomaParallelEnv(SingleFace, TeamFace, ParallelEnv):
         simulator, agents = self.simulator, self.possible_agents
         if self.render_mode == "human":
             self.render()
-        return dict(zip(agents, self._views()[0])), simulator.config.team.infos(agents, simulator.last_info)
+        infos = simulator.config.team.infos(agents, simulator.last_info, simulator.channel.roster)
+        return dict(zip(agents, self._views()[0])), infos

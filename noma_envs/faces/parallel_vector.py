@@ -8,10 +8,11 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from noma_envs.config import MAX_BATCH_VALUES, TaskConfig
+from noma_envs.config import TaskConfig
 from noma_envs.faces.batch import BatchFace
 from noma_envs.faces.face import METADATA
 from noma_envs.faces.team_face import TeamFace, with_max_cycles
+from noma_envs.interface.team import MAX_BATCH_VALUES
 from noma_envs.simulator import Info, NeedsReset
 
 
@@ -45,7 +46,7 @@ class NomaParallelVectorEnv(BatchFace, TeamFace):
                 f"{team.view_size:,} values each is over the limit of {MAX_BATCH_VALUES:,}"
             )
         self._name_agents()
-        self.num_agents, self._masks = team.size, getattr(team, "masks", None)
+        self.num_agents = team.size
         self.single_observation_space, self.single_action_space = team.observation_space(), team.action_space()
 
     @cached_property  # its bounds take several times the memory of a step's views
@@ -101,16 +102,14 @@ class NomaParallelVectorEnv(BatchFace, TeamFace):
         return self.simulator.observe()
 
     def action_masks(self) -> np.ndarray:
-        """`[B, agents, choices]`, false on the padding that makes agents' spaces equal. Padding is valid to play."""
-        masks = self._masks
-        if masks is None:
-            return super().action_masks()[:, None].repeat(self.num_agents, axis=1)
-        return masks.astype(bool)[None].repeat(self.num_envs, axis=0)
+        """`[B, agents, choices]`, false on empty seats and on the padding that makes spaces equal. Both may be played."""
+        masks = self.config.team.action_masks(self.simulator.channel.roster)
+        return super().action_masks()[:, None].repeat(self.num_agents, axis=1) if masks is None else masks
 
     def close(self) -> None:
         self._close_screen()
 
     def _with_masks(self, info: Info) -> Info:
-        if self._masks is None:
+        if not self.config.team.masked:
             return info
         return info | {"action_mask": self.action_masks().view(np.int8)}

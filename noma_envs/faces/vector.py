@@ -62,7 +62,8 @@ class NomaVectorEnv(BatchFace, VectorEnv):
             observations = self.observe()
             for b in np.flatnonzero(ended):
                 last[b] = observations[b]
-            final = _flagged({"final_obs": last, "final_info": _flagged(simulator.blanked(info, ~ended), ended)}, ended)
+            last_info = {key: (value.T * ended).T for key, value in info.items()}  # zeros elsewhere, as in Gymnasium
+            final = _flagged({"final_obs": last, "final_info": _flagged(last_info, ended)}, ended)
             self.restart(ended)
         elif waiting is not None and waiting.any():
             rewards[waiting], terminated[waiting], truncated[waiting] = 0, False, False

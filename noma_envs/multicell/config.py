@@ -1,250 +1,317 @@
-"""The keywords of the multi-cell tasks."""
+"""The multi-cell tasks: M cells reuse N subchannels, and on each link up to U of a cell's users share the power."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
 
-from noma_envs import checks
+from noma_envs import rules
+from noma_envs.allocation import allocators
+from noma_envs.allocation.greedy import greedy_seats
+from noma_envs.allocation.groups import Groups
+from noma_envs.allocation.planner import Planner
+from noma_envs.allocation.seating import MAX_SEATS
+from noma_envs.allocation.settings import Allocation, Allocator
+from noma_envs.channel.settings import Estimation, Propagation, Replay
 from noma_envs.config import TaskConfig
-from noma_envs.multicell import actions, allocators, slot
-from noma_envs.multicell.pairs import Pairs
-from noma_envs.multicell.team import LinkTeam
-from noma_envs.radio import link
-from noma_envs.radio.geometry import hexagonal_sites
+from noma_envs.evaluator import Evaluator
+from noma_envs.guard import BEFORE
+from noma_envs.interface.actions import FORMATS, Choice, FactoredControls, LinkControls
+from noma_envs.interface.controls import Controls, Grouped
+from noma_envs.interface.layout import Axes
+from noma_envs.interface.link_team import LinkTeam, OwnViews
+from noma_envs.interface.link_views import LinkViews
+from noma_envs.interface.settings import Interface
+from noma_envs.multicell import fused
+from noma_envs.objectives.fair import Fairness
+from noma_envs.objectives.ledger import Ledger
+from noma_envs.objectives.settings import Goal
+from noma_envs.objectives.traffic import COUNTS, Queues
+from noma_envs.part import Info, Part, Slot
+from noma_envs.phy import mcs
+from noma_envs.phy.outer_loop import OuterLoop
+from noma_envs.phy.pair import Link
+from noma_envs.phy.settings import Band, Links
+from noma_envs.scenario.settings import Scenario
+from noma_envs.settings import Keywords, Settings
+from noma_envs.simulator import Simulator
+from noma_envs.task import Episode, Scene
 
-if TYPE_CHECKING:
-    from noma_envs.multicell.ledger import Ledger
-    from noma_envs.multicell.simulator import MultiCellSimulator
-
-MAX_CELLS, MAX_SUBCHANNELS, MAX_CELL_USERS = 1000, 1024, 128
+_RATE_MARGIN = 1e-4  # that split="min_rate" adds, so that float32's rounding makes no outage
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class MultiCellConfig(TaskConfig):
-    """M cells reuse N subchannels. On each link, a (cell, subchannel), two of the cell's users share the power.
+    """The defaults follow section 6.1 of Sun et al., Sensors 25(9):2733, 2025. docs/multicell.md lists every keyword."""
 
-    The defaults follow section 6.1 of Sun et al., Sensors 25(9):2733, 2025. docs/multicell.md lists every keyword.
-    """
+    sections: ClassVar[dict[str, Settings]] = {
+        "scenario": Scenario(),
+        "propagation": Propagation(),
+        "replay": Replay(),
+        "estimation": Estimation(),
+        "band": Band(),
+        "phy": Links(),
+        "allocation": Allocation(),
+        "goal": Goal(),
+        "interface": Interface(),
+        "episode": Episode(),
+    }
+    pinned = ("delay_spread_s",)
 
-    family: ClassVar[str] = "multicell"
-    user_features: ClassVar[int] = 0  # that a task's ledger adds to the observation
-    user_counts: ClassVar[tuple[str, ...]] = ()  # that it adds to `info`
+    band: Band
+    phy: Links
+    allocation: Allocation
+    goal: Goal
+    interface: Interface
+    places: int
 
-    cells: int = 3
-    users: int | tuple[int, ...] = 4
-    subchannels: int = 4
-    cell_radius_m: float = 200.0
-    min_distance_m: float = 10.0
-    site_distance_m: float | None = None
-    subchannel_hz: float = 180e3
-    noise_dbm_hz: float = -170.0
-    max_power_w: float = 6.0
-    circuit_power_w: float = 1.0
-    amplifier_efficiency: float = 1.0
-    path_loss_exponent: float = 3.2
-    path_loss_1m_db: float = 38.5
-    fading_correlation: float = 0.0
-    objective: str = "energy_efficiency"
-    coverage: bool = True
-    power: str | allocators.Allocator = "dinkelbach"
-    action_format: str = "dict"
-    access: str = "noma"
-    split: str | float = "paper"
-    sic_residual: float = 0.0
-    csi_delay: int = 0
-    csi_error_db: float = 0.0
-    min_rate_bps: float = 0.0
-    min_rate_penalty: float = 0.0
-    observation: str | Callable[..., Any] = "global"
-    reward: str | Callable[..., Any] = "team"
+    @classmethod
+    def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
+        """An allocator needs no format for the power."""
+        implied = super().implied(current, changes)
+        if str(changes.get("power", "agent")) != "agent" and current["action_format"] != "factored":
+            implied["action_format"] = cls.defaults()["action_format"]
+        return implied
 
-    def __post_init__(self) -> None:
-        self._set("cells", checks.integer("cells", self.cells, 1, MAX_CELLS))
-        self._set("subchannels", checks.integer("subchannels", self.subchannels, 1, MAX_SUBCHANNELS))
-        checks.choice("access", self.access, ("noma", "oma"))
-        given: Any = self.users
-        counts = [
-            checks.integer("users", n, self.places, MAX_CELL_USERS) for n in (given if np.ndim(given) else [given])
-        ]
-        if np.ndim(given) and len(counts) != self.cells:
-            raise ValueError(f"users lists {len(counts)} cells, but cells is {self.cells}")
-        self._set("users", counts[0] if len(set(counts)) == 1 else tuple(counts))
-        ranges = {"subchannel_hz": (1, 1e12), "circuit_power_w": (1e-9, 1e9), "amplifier_efficiency": (1e-6, 1)}
-        self._check_numbers(ranges if self.site_distance_m is None else ranges | {"site_distance_m": (0, 1e8)})
-        self._set("coverage", checks.flag("coverage", self.coverage))
-        checks.choice("objective", self.objective, ("energy_efficiency", "sum_rate"))
-        checks.choice("action_format", self.action_format, actions.FORMATS)
-        self._check_realism()
-        super().__post_init__()
-        if self.allocator is not None and self.action_format != type(self).action_format:
-            raise ValueError(f"action_format={self.action_format!r} needs power='agent'")
-        if self.split == "agent" and (self.allocator is not None or self.action_format == "discrete"):
+    def validate(self) -> None:
+        phy, goal, action_format = self.phy, self.goal, self.interface.action_format
+        for seats in set(self.scenario.seats):
+            if not self.places <= seats <= MAX_SEATS:
+                keyword = "max_users" if self.scenario.associates else "users"
+                raise ValueError(f"{keyword} must be from {self.places} to {MAX_SEATS}, not {seats}")
+        if isinstance(budgets_w := self.allocation.max_power_w, tuple) and len(budgets_w) != self.cells:
+            raise ValueError(f"max_power_w lists {len(budgets_w)} cells, but cells is {self.cells}")
+        if goal.priorities and len(goal.priorities) != self.total_users:
+            raise ValueError(f"priorities lists {len(goal.priorities)} users, but there are {self.total_users} in all")
+        unused, used = ("max_power_w", "user_power_w") if phy.uplink else ("user_power_w", "max_power_w")
+        if self.keywords[unused] != self.defaults()[unused]:
+            raise ValueError(f"{unused} plays no part with direction={phy.direction!r}, where the budget is {used}")
+        if phy.split == "min_rate" and not goal.min_rate_bps:
+            raise ValueError("split='min_rate' needs a min_rate_bps above 0")
+        if sum(isinstance(part, Ledger) for part in self.all_parts) > 1:
+            raise ValueError("a task can have only one of the parts Fairness and Queues, since each sets the reward")
+        if self.allocator is not None and action_format not in ("factored", self.defaults()["action_format"]):
+            raise ValueError(f"action_format={action_format!r} needs power='agent'")
+        if phy.split == "agent" and (self.allocator is not None or action_format in ("discrete", "factored")):
             raise ValueError("split='agent' needs power='agent', and the action format 'dict' or 'box'")
+        if hasattr(self.allocator, "prepare"):
+            self.allocator.prepare(self)  # type: ignore[union-attr]
 
-    def _check_realism(self) -> None:
-        self._set("csi_delay", checks.integer("csi_delay", self.csi_delay, 0, 1000))
-        self._check_numbers(
-            {"sic_residual": (0, 1), "csi_error_db": (0, 30), "min_rate_bps": (0, 1e15), "min_rate_penalty": (0, 1e15)}
-        )
-        if self.min_rate_penalty and not self.min_rate_bps:
-            raise ValueError("min_rate_penalty needs a min_rate_bps above 0")
-        if isinstance(self.split, str):
-            checks.choice("split", self.split, ("paper", "weighted", "agent"))
-        else:
-            self._check_numbers({"split": (0, 1)})
-        if self.split == "agent" and self.access == "oma":
-            raise ValueError("with access='oma' there is no split for the agents to choose")
-        if not callable(self.observation):
-            checks.choice("observation", self.observation, ("global", "local"))
-        if not callable(self.reward):
-            checks.choice("reward", self.reward, ("team", "cell", "difference", "over_greedy"))
+    # The network
 
     @property
-    def places(self) -> int:
-        """Users on a link."""
-        return 2 if self.access == "noma" else 1
-
-    @cached_property
-    def imperfect(self) -> bool:
-        """Whether the known gains differ from the true ones."""
-        return bool(self.csi_delay or self.csi_error_db)
-
-    @cached_property
-    def two_pass(self) -> bool:
-        """Whether the rates can differ from those that the known gains and the split's rule predict."""
-        return self.imperfect or self.split == "agent"
-
-    @property
-    def plain(self) -> bool:
-        """Whether a step is no more than a built-in allocator, the team's reward, and independent fading."""
-        extras = self.user_features or self.two_pass or self.min_rate_bps or self.fading_correlation
-        return bool(self.allocator and self.schedule) and self.reward == "team" and self.channels is None and not extras
-
-    @cached_property
-    def cost_per_w(self) -> float:
-        """What a task with a ledger charges for a slot's transmit power."""
-        return 0.0
-
-    def ledger(self, batch: int) -> Ledger | None:
-        return None
-
-    def user_weights(self, features: np.ndarray) -> np.ndarray:
-        """`[B, K]`, at most 1, for the weighted split and the allocators, from a ledger's features."""
-        return slot.NO_WEIGHTS
-
-    def read_features(self, observations: np.ndarray) -> np.ndarray:
-        """A ledger's features `[B, K, user_features]` in checked observations."""
-        start, shape = self.cells * self.subchannels * self.total_users, (self.total_users, self.user_features)
-        return observations[:, start : start + shape[0] * shape[1]].reshape(len(observations), *shape)
-
-    @cached_property
-    def cell_users(self) -> tuple[int, ...]:
-        return self.users if isinstance(self.users, tuple) else (self.users,) * self.cells
-
-    @cached_property
-    def total_users(self) -> int:
-        return sum(self.cell_users)
-
-    @property
-    def gain_axes(self) -> dict[str, int]:
+    def gain_axes(self) -> Axes:
         return {"cells": self.cells, "subchannels": self.subchannels, "users": self.total_users}
 
     @property
     def band_hz(self) -> float:
-        return self.subchannel_hz
-
-    @property
-    def reward_unit(self) -> str:
-        return "Mbit/s" if self.objective == "sum_rate" else "Mbit/J"
+        return self.band.subchannel_hz
 
     @cached_property
-    def observation_size(self) -> int:
-        ledger = self.total_users * self.user_features + 1 if self.user_features else 0
-        return self.cells * self.subchannels * self.total_users + ledger
+    def budgets_w(self) -> np.ndarray:
+        """`[M]`: the budget of each cell or, in the uplink, of each of its users."""
+        return np.full(self.cells, self.allocation.user_power_w if self.phy.uplink else self.allocation.max_power_w)
 
     @property
-    def sites_m(self) -> np.ndarray:
-        distance_m = 2 * self.cell_radius_m if self.site_distance_m is None else self.site_distance_m
-        return hexagonal_sites(self.cells, distance_m)
+    def most_power_w(self) -> float:
+        return float(self.budgets_w.max())
 
     @cached_property
     def typical_w(self) -> float:
-        """A sensible power for a link: its share of a tenth of the circuit power or, for sum rate, of the budget."""
-        efficient_w = min(0.1 * self.circuit_power_w * self.amplifier_efficiency, self.max_power_w)
-        return (self.max_power_w if self.objective == "sum_rate" else efficient_w) / self.subchannels
+        """A sensible power for a link: its share of a tenth of the circuit power or, if that is less, of the budget."""
+        budget_w = float(self.budgets_w.min()) * (max(self.cell_users) if self.phy.uplink else 1)
+        return min(min(self.rules[0]["efficient_w"].item(), budget_w) / self.subchannels, self.link_power_w or np.inf)
 
     @cached_property
-    def pairs(self) -> Pairs:
-        return Pairs(self.cell_users, self.subchannels, self.coverage, self.places)
+    def pairs(self) -> Groups:
+        return Groups(self.scenario.seats, self.subchannels, self.allocation.coverage, self.places)
 
     @cached_property
-    def constants(self) -> slot.Constants:
-        """What the kernels need. The reward is the sum rate over `idle_w + bill_per_w * transmit power`."""
-        efficiency = self.objective == "energy_efficiency"
-        idle_w = self.cells * self.circuit_power_w if efficiency else 1.0
-        bill_per_w = 1 / self.amplifier_efficiency if efficiency else 0.0
-        return self.noise_w, self.subchannel_hz, self.max_power_w, idle_w, bill_per_w, *self.link
+    def rules(self) -> np.ndarray:
+        """The kernels' constants."""
+        efficiency = self.goal.min_rate_bps / self.band_hz
+        shannon = np.expm1(min(efficiency * (1 + _RATE_MARGIN), 100) * np.log(2))
+        return rules.record(
+            noise_w=self.noise_w,
+            subchannel_hz=self.band_hz,
+            link_power_w=self.allocation.link_power_w or np.inf,
+            min_sinr=min(mcs.least_sinr(efficiency) * (1 + _RATE_MARGIN), 1e30)
+            if self.rate_model == "mcs"
+            else shannon,
+            **self.phy.rule_fields(),
+            **self.goal.rule_fields(self.cells),
+        )
 
     @cached_property
-    def link(self) -> link.Link:
-        """Where the agents split the power, this stands for their best choice."""
-        if self.access == "oma":  # a user paired with itself, with all the power
-            return link.FIXED, 1.0, 0.0
-        if not isinstance(self.split, str):
-            return link.FIXED, self.split, self.sic_residual
-        return link.PAPER if self.split == "paper" else link.WEIGHTED, 0.0, self.sic_residual
+    def link(self) -> Link:
+        """The rule for a link of two places, as `phy.pair` takes it."""
+        share = self.phy.split if self.places == 2 and isinstance(self.phy.split, float) else self.rules[0]["shares"][0]
+        return float(self.rules[0]["split"]), float(share), self.phy.sic_residual * (self.places > 1)
 
     @cached_property
-    def schedule(self) -> tuple[float, int] | None:
-        """The starting watts and the rounds of an allocator that runs inside the kernel, and None for any other."""
-        if self.allocator is allocators.equal:
-            return self.max_power_w / self.subchannels, 0
-        return allocators.dinkelbach_schedule(self) if self.allocator in (None, allocators.dinkelbach) else None
+    def constants(self) -> tuple:
+        rule = self.rules[0]
+        return (
+            self.noise_w,
+            self.band_hz,
+            self.most_power_w,
+            float(rule["idle_w"]),
+            float(rule["bill_per_w"]),
+            *self.link,
+        )
+
+    # The objective
 
     @cached_property
-    def allocator(self) -> allocators.Allocator | None:
-        """None where the agents choose the power."""
-        return allocators.resolve(self)
+    def all_parts(self) -> tuple[Part, ...]:
+        """The built-in parts come first, so that a user's can change what they have set."""
+        parts = [*self._task_parts, *[OuterLoop()] * (self.phy.rate_model == "mcs")]
+        return tuple(sorted(parts, key=lambda part: part.guarded))
 
     @cached_property
-    def controls(self) -> actions.Controls:
-        return actions.FORMATS[self.action_format](self) if self.allocator is None else actions.Controls(self)
+    def ledger(self) -> Ledger | None:
+        """The part that pays the reward in place of the one-slot objective, if there is one."""
+        return next((part for part in self.all_parts if isinstance(part, Ledger)), None)
+
+    @property
+    def family(self) -> str:
+        return "multicell" if self.ledger is None else "fair" if isinstance(self.ledger, Fairness) else "traffic"
+
+    @property
+    def user_features(self) -> int:
+        return self.ledger.feature_count if self.ledger else 0
+
+    @property
+    def user_counts(self) -> tuple[str, ...]:
+        return COUNTS if isinstance(self.ledger, Queues) else ()
+
+    @property
+    def cost_per_w(self) -> float:
+        """What a task with a ledger charges for a slot's transmit power."""
+        return self.ledger.cost_per_w(self) if self.ledger else 0.0
+
+    @property
+    def reward_unit(self) -> str:
+        if self.ledger:
+            return "utility a slot" if isinstance(self.ledger, Fairness) else "minus cost a slot"
+        return "Mbit/J" if self.goal.objective == "energy_efficiency" else "Mbit/s"
 
     def consumed_w(self, transmit_w: Any) -> Any:
-        return transmit_w / self.amplifier_efficiency + self.cells * self.circuit_power_w
+        return transmit_w / self.goal.amplifier_efficiency + self.cells * self.goal.circuit_power_w
 
-    def action_space(self) -> spaces.Space:
-        return self.controls.space()
+    def read_features(self, observations: np.ndarray) -> np.ndarray:
+        """The ledger's features `[B, K, count]` in checked observations. With no ledger, the count is 0."""
+        if self.ledger is None:
+            return np.empty((len(observations), self.total_users, 0), np.float32)
+        return self.layout.read(self.ledger.observed_as, observations[:, : self.observation_size])
+
+    def user_weights(self, features: np.ndarray) -> np.ndarray:
+        """`[B, K]`, for the weighted split and the allocators. It has no rows where all users count the same."""
+        priorities = self.priority_rows(len(features))
+        if self.ledger is None:
+            return priorities
+        return self.ledger.weights(features) * priorities if len(priorities) else self.ledger.weights(features)
+
+    def priority_rows(self, batch: int) -> np.ndarray:
+        return np.tile(np.float32(self.goal.priorities), (batch, 1)) if self.goal.priorities else rules.NO_WEIGHTS
+
+    # The agents
+
+    @cached_property
+    def allocator(self) -> Allocator | None:
+        """None where the agents choose the power."""
+        return allocators.resolve(self.allocation.power)
+
+    @cached_property
+    def controls(self) -> LinkControls:
+        phy, action_format = self.phy, self.interface.action_format
+        by_member = phy.uplink or (action_format == "watts" and phy.split == "min_rate")
+        powers = 0 if self.allocator else self.places if by_member else 1
+        splits = 0 if phy.split != "agent" else 1 if self.places == 2 else self.places
+        chosen = FORMATS[action_format] if powers else FactoredControls if action_format == "factored" else LinkControls
+        return chosen(self.pairs, self.budgets_w, powers, splits, by_member, not phy.uplink)
+
+    @cached_property
+    def agent_controls(self) -> Controls:
+        return self.controls if self.agents == "link" else Grouped(self.controls, self.cells, self.subchannels)
+
+    @cached_property
+    def agent_count(self) -> int:
+        return self.cells * (self.subchannels if self.agents == "link" else 1)
+
+    def deciders(self, owner: str) -> np.ndarray:
+        """What belongs to a cell or to its users is decided by its first agent."""
+        per_cell, links = self.agent_count // self.cells, np.arange(self.cells * self.subchannels)
+        firsts = {"network": np.zeros(1, np.int64), "cell": np.arange(self.cells), "user": self.pairs.home}
+        return links * per_cell // self.subchannels if owner == "link" else firsts[owner] * per_cell
 
     @cached_property
     def team(self) -> LinkTeam:
-        return LinkTeam(self)
+        observation, per_cell = self.interface.observation, self.agent_count // self.cells
+        viewer: LinkViews | OwnViews
+        if callable(observation):
+            viewer = OwnViews(self.bound(observation), self.agent_count, self.observation_size)
+        else:
+            added = self.declared("observations")
+            viewer = LinkViews(self.scenario, self.layout, added, observation == "local", per_cell)
+        reported = self.declared("infos")
+        return LinkTeam(self.scenario, per_cell, viewer, self.observation_size, self.central_controls, reported)
 
-    def simulator(self, batch: int, threads: int = 1) -> MultiCellSimulator:
-        from noma_envs.multicell.plain import PlainSimulator
-        from noma_envs.multicell.simulator import MultiCellSimulator
+    # A slot
 
-        return PlainSimulator(self) if batch == 1 and self.plain else MultiCellSimulator(self, batch, threads)
+    @property
+    def changeable(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(name for name in BEFORE if name != ("max_power_w" if self.phy.uplink else "user_power_w"))
+
+    @cached_property
+    def planner(self) -> Planner:
+        lent = any(part.guarded for part in self.all_parts)
+        return Planner(self, self.allocator, lent, self.interface.action_format)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        lent = any(part.guarded for part in self.all_parts)
+        return Evaluator(self.rules, self.phy.rate_model == "mcs", lent, self.reward == "cell")
+
+    def prepare(self, slot: Slot) -> None:
+        users = slot.batch, self.total_users
+        slot.max_power_w, slot.user_power_w = (
+            np.tile(self.budgets_w, (slot.batch, 1)),
+            np.full(users, self.user_power_w),
+        )
+        slot.allowed = np.ones(users, bool)
+        slot.weights = slot.priorities = self.priority_rows(slot.batch)
+
+    def plan(self, slot: Slot, choice: Choice, threads: int) -> None:
+        slot.plan = self.planner.plan(slot, choice.pairs, choice.seats, choice.power_w, choice.shares, threads)
+
+    def evaluate(self, slot: Slot, threads: int) -> None:
+        self.evaluator.settle(slot, threads)
+
+    def silence(self, slot: Slot, agent: int) -> None:
+        slot.plan = slot.plan.without(agent, self.agent_count)
+
+    def greedy_choice(self, slot: Slot) -> Choice:
+        return Choice(
+            seats=greedy_seats(slot.known, self.planner.roster(slot), self.places, self.noise_w / self.typical_w)
+        )
+
+    def blank_info(self, batch: int) -> Info:
+        return self.evaluator.blank_info((batch, *self.pairs.shape, self.places), self.total_users)
+
+    def simulator(self, batch: int, threads: int = 1) -> Simulator:
+        if batch == 1 and fused.covers(self, MultiCellConfig.defaults()):
+            return fused.FusedSimulator(self)
+        return Simulator(self, batch, threads)
+
+    def draw(self, figure: Any, scene: Scene) -> None:
+        from noma_envs.rendering.multicell import draw  # which loads matplotlib
+
+        draw(figure, self.scenario, self.most_power_w, scene)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class PlanningConfig(MultiCellConfig):
-    """A task with a ledger. Its observation ends with each user's features and the time left.
-
-    The efficiency allocator would starve users here, so the agents choose the power. `objective` only says what an
-    allocator maximises, under the ledger's user weights.
-    """
-
-    discount: ClassVar[float] = 0.9
-    terminates: ClassVar[bool] = True
-
-    coverage: bool = False
-    power: str | allocators.Allocator = "agent"
-    action_format: str = "discrete"
-    split: str | float = "weighted"
+def with_defaults(sections: dict[str, Any], **defaults: Any) -> dict[str, Settings]:
+    """Sections with other defaults for some of their keywords."""
+    return {
+        name: type(section)(**{key: defaults.get(key, value) for key, value in section.keywords().items()})
+        for name, section in sections.items()
+    }

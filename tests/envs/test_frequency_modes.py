@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from noma_envs.radio.fading import frequency_modes
+from noma_envs.channel.fading import frequency_modes
 
 
 @pytest.mark.parametrize("delay_spread_s", [0, 1e-12, 1e-9, 3e-7, 1e-2])

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from noma_envs.radio.link import FIXED, pair_slopes
+from noma_envs.phy.pair import FIXED, pair_slopes
 from support import MULTI
 
 LOUD = {"max_power_w": 100, "noise_dbm_hz": -200, "subchannel_hz": 1, "circuit_power_w": 1e-9, "sic_residual": 0.1}

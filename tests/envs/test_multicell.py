@@ -6,9 +6,9 @@ import pytest
 import torch
 from scipy.optimize import minimize
 
-from noma_envs import make_config, multicell
+from noma_envs import make_config, multicell, rules
 from noma_envs.multicell import torch_model
-from noma_envs.radio import link
+from noma_envs.phy import pair as link
 from support import MULTI, cases, cell_options, covering_choices, loop_rates, random_plan, snapshots
 
 LINKS = [
@@ -115,7 +115,7 @@ def test_torch_agrees_with_the_kernel_and_passes_gradcheck(keywords):
 
 
 @pytest.mark.parametrize(
-    "rule", [(link.PAPER, 0, 0), (link.PAPER, 0, 0.1), (link.FIXED, 0.3, 0.1), (link.WEIGHTED, 0, 0)]
+    "rule", [(rules.PAPER, 0, 0), (rules.PAPER, 0, 0.1), (rules.FIXED, 0.3, 0.1), (rules.WEIGHTED, 0, 0)]
 )
 def test_slopes_match_autograd(rule):
     draws = torch.rand(5, 500, dtype=torch.double, generator=torch.Generator().manual_seed(0))
@@ -126,7 +126,7 @@ def test_slopes_match_autograd(rule):
     via_a, via_b, bend = link.pair_slopes(psi_a, psi_b, power_w, draws[3], draws[4], rule)
     torch.testing.assert_close(via_a * power_w, by_a * psi_a)
     torch.testing.assert_close(via_b * power_w, by_b * psi_b)
-    if rule[0] != link.WEIGHTED:
+    if rule[0] != rules.WEIGHTED:
         torch.testing.assert_close(bend * slope**2, -torch.autograd.grad(slope.sum(), power_w)[0])
     if not rule[2]:  # the upper bound needs the plain sum rate to be concave, and to rise with both values of psi
         assert min(term.min() for term in link.pair_slopes(psi_a, psi_b, power_w, 1.0, 1.0, rule)) > -1e-9

@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 import noma_envs
-from noma_envs.radio import fastmath, streams
-from noma_envs.radio.geometry import hexagonal_sites
+from noma_envs._kernels import fastmath, streams
+from noma_envs.scenario.geometry import hexagonal_sites
 from support import MULTI, SELECTIVE
 
 
@@ -48,12 +48,12 @@ def channel(task, count, **keywords):
 
 def test_positions_path_loss_and_shadowing():
     drawn, _ = channel(MULTI, 3000)
-    offsets = drawn.positions_m[:, None] - drawn.sites_m[:, None]
+    offsets = drawn.positions_m[:, None] - drawn.sites_m[:, :, None]
     distances = np.linalg.norm(offsets, axis=3)
     own = offsets[:, drawn.home, np.arange(12)].reshape(-1, 2)
     assert stats.kstest(((own**2).sum(1) - 10**2) / (200**2 - 10**2), "uniform").pvalue > 1e-3
     assert stats.kstest(np.arctan2(*own.T) / (2 * np.pi) + 0.5, "uniform").pvalue > 1e-3
-    shadowing = -10 * np.log10(drawn.mean_gains[:, :, 0]) - 38.5 - 32 * np.log10(distances)
+    shadowing = -10 * np.log10(drawn.mean_gains) - 38.5 - 32 * np.log10(distances)
     assert stats.kstest(shadowing.ravel() / 8, "norm").pvalue > 1e-3
     assert np.abs(np.corrcoef(shadowing.reshape(3000, -1).T) - np.eye(36)).max() < 0.09
 
@@ -63,7 +63,7 @@ def test_fading_is_rayleigh_with_the_stated_memory(correlation):
     drawn, everyone = channel(MULTI, 2000, fading_correlation=correlation)
     fades = []
     for _ in range(3):
-        fades.append((drawn.gains / drawn.mean_gains).ravel())
+        fades.append((drawn.gains / drawn.mean_gains[:, :, None]).ravel())
         drawn.advance(everyone)
     for fade in fades:
         assert stats.kstest(fade, "expon").pvalue > 1e-3
@@ -74,9 +74,9 @@ def test_fading_is_rayleigh_with_the_stated_memory(correlation):
 
 def test_wideband_fading_has_the_stated_correlation():
     drawn, everyone = channel(SELECTIVE, 4000)
-    first = (drawn.gains / drawn.mean_gains)[:, 0].transpose(1, 0, 2).reshape(48, -1)
+    first = (drawn.gains / drawn.mean_gains[:, :, None])[:, 0].transpose(1, 0, 2).reshape(48, -1)
     drawn.advance(everyone)
-    second = (drawn.gains / drawn.mean_gains)[:, 0, 17].ravel()
+    second = (drawn.gains / drawn.mean_gains[:, :, None])[:, 0, 17].ravel()
     assert stats.kstest(first[17], "expon").pvalue > 1e-3
     expected = np.abs(1 / (1 + 2j * np.pi * np.arange(48) * 180e3 * 100e-9)) ** 2
     np.testing.assert_allclose(np.corrcoef(first)[0], expected, atol=0.02)

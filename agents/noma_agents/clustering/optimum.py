@@ -12,8 +12,8 @@ from noma_agents.clustering.local_search import search, with_headroom
 from noma_envs.clustering import ClusteringConfig, read_observations
 from noma_envs.clustering.model import checked_owners, is_flat
 from noma_envs.clustering.power import MISSES_SIC, Constants, cluster_nats, load_slot, new_slot
+from noma_envs.interface.scaling import LIMIT
 from noma_envs.jit import kernel
-from noma_envs.radio.scaling import LIMIT
 
 MAX_EXACT_USERS, MAX_BOUND_USERS = 16, 26
 _KICKS = 40

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from noma_agents.agent import Agent
-from noma_envs.multicell import MultiCellConfig, dinkelbach
-from noma_envs.multicell.model import best_shares
+from noma_envs.multicell import MultiCellConfig, dinkelbach, encode_plan
 
 IN_WATTS = {"power": "agent", "action_format": "watts"}  # the interface in which any plan can be played as it is
 
@@ -35,11 +34,11 @@ class MultiCellAgent(Agent):
 
     def encode(self, observations: np.ndarray, pairs: np.ndarray, power_w: Any) -> Any:
         """Where the split is part of the action, it is the weighted one."""
-        config, shares = self.config, None
-        if config.split == "agent":
-            gains = config.gains_from_observations(observations[:, : config.observation_size])  # without any memory
-            shares = best_shares(gains, pairs, power_w, config, self.user_weights(observations))
-        return config.controls.encode(pairs, power_w, shares)
+        config = self.config
+        if config.controls.splits or config.controls.by_member or np.ndim(power_w) == 4:
+            seen = observations[:, : config.observation_size]  # without any memory
+            return encode_plan(config.pairs.members_of(pairs), power_w, config, seen)
+        return config.with_neutral_extras(config.controls.encode(pairs, power_w), len(pairs))
 
     def act(self, observations: np.ndarray) -> Any:
         config = self.config

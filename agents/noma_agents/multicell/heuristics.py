@@ -3,9 +3,9 @@
 import numpy as np
 
 from noma_agents.multicell.agent import MultiCellAgent
+from noma_envs.allocation.greedy import greedy_seats
+from noma_envs.allocation.groups import pair_index
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.multicell.greedy import greedy_pairs
-from noma_envs.multicell.pairs import pair_index
 
 
 class Rule(MultiCellAgent):
@@ -34,7 +34,7 @@ class NearFar(Rule):
         ranked = _ranked_in_cells(config, mean_gains[:, config.pairs.home, np.arange(config.total_users)])
         sizes = config.pairs.sizes[:, None]
         cells, turns = np.arange(config.cells)[:, None], np.arange(config.subchannels)
-        if config.access == "oma":
+        if config.places == 1:
             return ranked[:, cells, turns % sizes]
         near = turns % ((sizes + 1) // 2)
         far = np.maximum(sizes - 1 - near, near + 1)  # an odd cell's middle user joins the next weaker one
@@ -48,7 +48,9 @@ class Greedy(Rule):
     acts = "per agent"
 
     def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
-        return greedy_pairs(self.config.gains_from_observations(observations), self.config)
+        config = self.config
+        gains, roster = config.gains_from_observations(observations), config.roster_from_observations(observations)
+        return config.pairs.indices_of(greedy_seats(gains, roster, config.places, config.noise_w / config.typical_w))
 
 
 def _ranked_in_cells(config: MultiCellConfig, scores: np.ndarray) -> np.ndarray:

@@ -11,8 +11,9 @@ from noma_agents.multicell.agent import JointAgent
 from noma_agents.multicell.pooled import PooledLearner, PooledSettings
 from noma_agents.multicell.training import Slots
 from noma_agents.networks import StackedMLP, adam, descend, mlp
+from noma_envs.interface.actions import DiscreteControls
+from noma_envs.interface.power_scale import LEVELS
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.multicell.actions import LEVELS, DiscreteControls
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,7 @@ class Drla(PooledLearner, JointAgent):
     settings: QSettings
 
     def build(self) -> None:
-        self.controls = DiscreteControls(self.config)
+        self.controls = DiscreteControls(self.config.pairs, self.config.budgets_w, 1, 0, False, True)
         self.options = int(self.config.pairs.counts.max())
         self.network = self.make_network(self.options + LEVELS).to(self.device)
         self.optimiser = adam(self.network.parameters(), self.settings.pair_learning_rate)

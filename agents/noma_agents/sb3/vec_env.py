@@ -162,6 +162,7 @@ class SharedVecEnv(CentralVecEnv):
             return super()._infos(info)
         infos: list[dict] = []
         team, agents = self.config.team, self.env.possible_agents
-        for one in zip(*(values[:, None] for values in info.values())):
-            infos += team.infos(agents, dict(zip(info, one))).values()
+        rosters = self.env.simulator.channel.roster[:, None]
+        for roster, *one in zip(rosters, *(values[:, None] for values in info.values())):
+            infos += team.infos(agents, dict(zip(info, one)), roster).values()
         return infos

@@ -9,7 +9,7 @@ from noma_agents.agent import INTERFACE
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import UNCAPPED
 from noma_envs import TASKS
-from noma_envs.multicell.pairs import pair_index
+from noma_envs.allocation.groups import pair_index
 
 
 class Classical(Scheduler):

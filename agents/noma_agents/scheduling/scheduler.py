@@ -10,7 +10,7 @@ import numpy as np
 from noma_agents.multicell.agent import JointAgent
 from noma_agents.scheduling.solver import TIERS, UNCAPPED, schedule
 from noma_envs import checks
-from noma_envs.multicell.traffic import FULL
+from noma_envs.objectives.traffic import FULL
 
 
 def _gain_levels(config: Any, observations: np.ndarray) -> np.ndarray:

@@ -8,12 +8,12 @@ link in turn takes its best pair and level, with the harm to other cells counted
 import numpy as np
 
 from noma_agents.chunks import chunks
+from noma_envs._kernels.fastmath import ONE, ZERO, log1p
+from noma_envs.allocation.tile import single
+from noma_envs.interface.power_scale import LEVEL_SHARES, LEVELS
 from noma_envs.jit import formula, kernel
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.multicell.actions import LEVEL_SHARES, LEVELS
-from noma_envs.multicell.tile import single
-from noma_envs.radio.fastmath import ONE, ZERO, log1p
-from noma_envs.radio.link import Link, pair_sinrs
+from noma_envs.phy.pair import Link, pair_sinrs
 
 TIERS = 4
 UNCAPPED = 1e9

@@ -54,7 +54,7 @@ class Point:
     @property
     def anchors(self) -> list[Job]:
         job = self.played
-        keywords = {key: getattr(job.config, key) for key in problem_of(job.config)}
+        keywords = {key: job.config.keywords[key] for key in problem_of(job.config)}
         return [
             Job.plan(job.folder, name, job.task, keywords, episodes=job.episodes, split=job.split)
             for name in anchor_names(job.task)

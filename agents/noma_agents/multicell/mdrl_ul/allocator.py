@@ -11,8 +11,8 @@ from noma_agents import load
 from noma_agents.catalogue import is_path
 from noma_agents.storage import digest
 from noma_agents.weights import Weights
+from noma_envs.interface.scaling import scale_gains
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.radio.scaling import scale_gains
 
 
 class UlnnAllocator:

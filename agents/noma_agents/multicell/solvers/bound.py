@@ -9,7 +9,7 @@ from noma_agents.multicell.solvers.relaxation import Relaxation
 from noma_envs import checks
 from noma_envs.jit import kernel
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.radio.link import Link, pair_sinrs, pair_slopes
+from noma_envs.phy.pair import Link, pair_sinrs, pair_slopes
 
 _LOOSENESS = (27, 9, 3, 1)  # multiples of the final slack, as an entry is bounded again and again
 _MAX_BOXES, _MAX_DEPTH = 2_000_000, 200

@@ -7,8 +7,8 @@ import numpy as np
 from noma_agents.multicell.agent import IN_WATTS, JointAgent
 from noma_agents.multicell.solvers.alternating import Plans, Search
 from noma_agents.multicell.solvers.relaxation import Relaxation
+from noma_envs.interface.scaling import LIMIT
 from noma_envs.multicell import MultiCellConfig, slot
-from noma_envs.radio.scaling import LIMIT
 
 TOLERANCE = 1e-3  # the relative gap in the relaxation at which a slot counts as solved
 

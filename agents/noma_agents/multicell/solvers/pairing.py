@@ -13,13 +13,14 @@ from noma_agents.multicell.solvers.covering import (
     spare_places,
     subchannels_needed,
 )
+from noma_envs._kernels.fastmath import ONE, ZERO, log1p
+from noma_envs.allocation import allocators
+from noma_envs.allocation.groups import pair_index
+from noma_envs.allocation.tile import single
 from noma_envs.jit import formula, kernel
-from noma_envs.multicell import MultiCellConfig, allocators
-from noma_envs.multicell.pairs import pair_index
+from noma_envs.multicell import MultiCellConfig
 from noma_envs.multicell.slot import Constants
-from noma_envs.multicell.tile import single
-from noma_envs.radio.fastmath import ONE, ZERO, log1p
-from noma_envs.radio.link import pair_sinrs
+from noma_envs.phy.pair import pair_sinrs
 
 MAX_EXACT_USERS = 16  # in a cell, under coverage: the dynamic program has 2^users states
 
@@ -93,7 +94,8 @@ def best_pairs(gains: Any, power_w: Any, config: MultiCellConfig, weights: Any =
     if not pairing.exact:
         raise ValueError(f"exact pairing under coverage takes at most {MAX_EXACT_USERS} users a cell")
     gains = config.checked_gains(gains)
-    power_w = allocators.checked_power("the powers", config, power_w, len(gains))
+    anyone = np.zeros((len(gains), *config.pairs.shape, config.places), np.int64)
+    power_w = allocators.checked_power("the powers", config, anyone, power_w)
     return pairing(gains, power_w, allocators.checked_weights(config, weights, len(gains)))
 
 

@@ -14,9 +14,8 @@ import math
 import numpy as np
 
 from noma_agents.multicell.solvers.covering import UNCONSTRAINED, best_cover, spare_places, subchannels_needed
-from noma_envs.jit import kernel
-from noma_envs.multicell import MultiCellConfig
-from noma_envs.multicell.tile import (
+from noma_envs._kernels.fastmath import ZERO
+from noma_envs.allocation.tile import (
     BEND,
     HARM,
     POWER,
@@ -28,8 +27,9 @@ from noma_envs.multicell.tile import (
     update_rates,
     update_slopes,
 )
-from noma_envs.radio.fastmath import ZERO
-from noma_envs.radio.link import Link
+from noma_envs.jit import kernel
+from noma_envs.multicell import MultiCellConfig
+from noma_envs.phy.pair import Link
 
 MAX_LINKS = 500_000  # in a slot's table: subchannels x combinations x starts x cells
 MAX_USERS = 20  # in the network, under coverage

@@ -1,0 +1,1 @@
+"""Arithmetic and random streams that compile into kernels."""

@@ -1,0 +1,1 @@
+"""Making a plan: who shares each link, and with how much power."""

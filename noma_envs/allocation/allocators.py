@@ -1,0 +1,145 @@
+"""Allocators choose the power when the agents choose only who shares each link."""
+
+from importlib.metadata import entry_points
+from typing import Any, Protocol
+
+import numpy as np
+
+from noma_envs import checks
+from noma_envs.allocation.budgets import check_budgets, limit
+from noma_envs.allocation.dinkelbach import allocate
+from noma_envs.allocation.groups import Groups
+from noma_envs.allocation.settings import Allocation, Allocator
+from noma_envs.objectives.settings import Goal
+from noma_envs.part import Slot
+from noma_envs.phy.settings import Links
+from noma_envs.rules import NO_WEIGHTS
+from noma_envs.scenario.settings import Scenario
+from noma_envs.threads import spread
+
+ENTRY_POINTS = "noma_envs.allocators"
+
+
+class Problem(Protocol):
+    """What allocation reads of a multi-cell task. Its config is one."""
+
+    scenario: Scenario
+    phy: Links
+    allocation: Allocation
+    goal: Goal
+
+    @property
+    def pairs(self) -> Groups: ...
+    @property
+    def rules(self) -> np.ndarray: ...
+    @property
+    def budgets_w(self) -> np.ndarray: ...
+    def checked_gains(self, gains: Any) -> np.ndarray: ...
+    def prepare(self, slot: Slot) -> None: ...
+
+
+def equal(gains: Any, pairs: Any, config: Problem, weights: Any = None, members: Any = None) -> np.ndarray:
+    """The whole budget, evenly: a cell's over its links `[B, M, N]`, or in the uplink a user's `[B, M, N, U]`."""
+    return _on_checked(equal_watts, gains, pairs, config, weights, members)
+
+
+def dinkelbach(gains: Any, pairs: Any, config: Problem, weights: Any = None, members: Any = None) -> np.ndarray:
+    """A local optimum of the task's one-slot reward, as watts `[B, M, N]` for each link, or `[B, M, N, U]`.
+
+    Args:
+        gains: `[B, M, N, K]`.
+        pairs: `[B, M, N]`, each link's group.
+        weights: `[B, K]`, what each user's rate is worth, in place of the task's `priorities`.
+        members: `[B, M, N, U]`, in place of `pairs`.
+    """
+    return _on_checked(default_watts, gains, pairs, config, weights, members)
+
+
+def equal_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) -> np.ndarray:
+    """It asks for too much where `limit` will share it out."""
+    if config.phy.uplink:
+        return slot.user_power_w[np.arange(len(members))[:, None, None, None], members].astype(np.float32)
+    return (slot.max_power_w / members.shape[2]).astype(np.float32)[..., None].repeat(members.shape[2], axis=2)
+
+
+def default_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) -> np.ndarray:
+    """Under the slot's `known` gains, `weights` and budgets."""
+    if config.phy.uplink or config.phy.places > 2:
+        raise ValueError("the default allocator needs the downlink and at most two places")
+    power_w = np.empty(members.shape[:3], np.float32)
+    spread(allocate, threads)(
+        slot.known, members, slot.weights, slot.max_power_w, config.rules, rounds(config), power_w
+    )
+    return power_w
+
+
+def rounds(config: Problem) -> int:
+    """Of Dinkelbach's method. The number is part of a task's id. A budget that may bind settles more slowly."""
+    goal, budget_w = config.goal, config.allocation.max_power_w
+    least_w = min(budget_w) if isinstance(budget_w, tuple) else budget_w
+    return 16 if goal.objective == "sum_rate" or least_w < goal.circuit_power_w * goal.amplifier_efficiency else 5
+
+
+def resolve(power: str | Allocator) -> Allocator | None:
+    """The allocator that the keyword `power` names, or None for "agent"."""
+    known: dict[str, Allocator | None] = {"dinkelbach": dinkelbach, "equal": equal, "agent": None}
+    if not isinstance(power, str):
+        return power
+    if power in known:
+        return known[power]
+    plugins = entry_points(group=ENTRY_POINTS)
+    checks.choice("power", power, [*known, *sorted(plugins.names)])
+    return plugins[power].load()
+
+
+def within_budgets(config: Problem, slot: Slot, members: np.ndarray, watts: np.ndarray) -> np.ndarray:
+    """`budgets.limit` on fresh float32 watts for each link or member, in place."""
+    spent_w = np.empty(slot.user_power_w.shape[1])
+    limit(members, slot.max_power_w, slot.user_power_w, config.rules, watts.reshape(*members.shape[:3], -1), spent_w)
+    return watts
+
+
+def checked_members(config: Problem, members: Any, batch: int) -> np.ndarray:
+    """An int64 copy of `[B, M, N, U]` user numbers, with -1 for an empty place."""
+    values = checks.array("members", members, (batch, *config.pairs.shape, config.phy.places), np.int64)
+    users, ordered = config.scenario.total_users, np.sort(values, axis=3)
+    if values.size and not (values.min() >= -1 and values.max() < users):
+        raise ValueError(f"members must be user numbers from 0 to {users - 1}, or -1 for an empty place")
+    if ((ordered[..., 1:] == ordered[..., :-1]) & (ordered[..., 1:] >= 0)).any():
+        raise ValueError("members name a user twice on one link")
+    in_cell = np.zeros((batch, len(config.budgets_w), users + 1), bool)
+    np.put_along_axis(in_cell, values.reshape(*values.shape[:2], values.shape[2] * values.shape[3]), True, axis=2)
+    if (in_cell[..., :users].sum(axis=1) > 1).any():
+        raise ValueError("members put a user in two cells")
+    return values
+
+
+def checked_weights(config: Problem, weights: Any, batch: int) -> np.ndarray:
+    """User weights `[B, K]` scaled to at most 1, which changes no best choice. By default, the task's priorities."""
+    priorities = config.goal.priorities
+    if weights is None:
+        return np.tile(np.float32(priorities), (batch, 1)) if priorities else NO_WEIGHTS
+    values = checks.non_negative("weights", weights, (batch, config.scenario.total_users), 1e30)
+    return values / np.maximum(values.max(axis=1, keepdims=True), np.float32(1e-30))
+
+
+def checked_power(name: str, config: Problem, members: np.ndarray, power_w: Any) -> np.ndarray:
+    """A float32 copy of watts that keep to the budgets, for each link `[B, M, N]` or member `[B, M, N, U]`."""
+    by_member = config.phy.uplink or np.ndim(power_w) == 4
+    values = checks.non_negative(name, power_w, members.shape if by_member else members.shape[:3], np.inf)
+    values *= members >= 0 if by_member else (members >= 0).any(axis=3)
+    check_budgets(name, members, values, config.budgets_w, config.allocation.user_power_w, config.rules)
+    return values
+
+
+def _on_checked(watts_of: Any, gains: Any, pairs: Any, config: Problem, weights: Any, members: Any) -> np.ndarray:
+    slot = Slot()
+    slot.known = config.checked_gains(gains)
+    slot.batch = batch = len(slot.known)
+    config.prepare(slot)
+    slot.weights = checked_weights(config, weights, batch)
+    if members is None:
+        members = config.pairs.members_of(config.pairs.checked(pairs, batch))
+    else:
+        members = checked_members(config, members, batch)
+    return within_budgets(config, slot, members, watts_of(config, slot, members, 1))

@@ -1,0 +1,106 @@
+"""Rates and their derivatives for many subchannels at once, laid out for the processor's vector units.
+
+A lane is one subchannel with a pair chosen in every cell: the simulator fills lanes from a batch of environments, and
+the solvers from candidate pairings. Lanes are the innermost axis of both arrays.
+
+    heard[m, c, u, lane]   the gain over the noise power from site c to user u (0 or 1) of cell m's pair
+    work[field, m, lane]   the fields below; those of two rows have one for each user
+    links[field, link]     the same memory, with cells and lanes on one axis
+"""
+
+from typing import Any
+
+import numpy as np
+
+from noma_envs._kernels.fastmath import ONE, TINY, ZERO, log1p
+from noma_envs.jit import formula
+from noma_envs.phy.pair import Link, pair_sinrs, pair_slopes
+
+POWER = 0  # watts
+WEIGHT = 1  # two rows
+DAMPING = 3  # two rows: noise over interference plus noise
+PSI = 5  # two rows
+RATE = 7  # two rows, nats, unweighted
+EXPOSURE = 9  # two rows: weighted rate lost per unit of interference
+SLOPE = 11  # d (the link's weighted rate) / d (its power)
+BEND = 12  # minus the second derivative, over the slope squared
+HARM = 13  # weighted rate lost in other cells per watt
+FIELDS = 14
+
+
+@formula
+def single(link: Link) -> Link:
+    """In float32, as the kernels compute."""
+    return np.float32(link[0]), np.float32(link[1]), np.float32(link[2])
+
+
+@formula
+def new_tile(cells: int, lanes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    work = np.zeros((FIELDS, cells, lanes), np.float32)
+    for u in range(2):
+        for m in range(cells):
+            for lane in range(lanes):
+                work[WEIGHT + u, m, lane] = ONE
+    return np.zeros((cells, cells, 2, lanes), np.float32), work, work.reshape(FIELDS, cells * lanes)
+
+
+@formula
+def update_psi(heard: np.ndarray, work: np.ndarray) -> None:
+    """From POWER, set DAMPING and PSI (Eq. 3)."""
+    _, cells, lanes = work.shape
+    for m in range(cells):
+        for lane in range(lanes):
+            work[DAMPING, m, lane] = work[DAMPING + 1, m, lane] = ONE
+        for c in range(cells):
+            if c != m:
+                for lane in range(lanes):
+                    work[DAMPING, m, lane] += heard[m, c, 0, lane] * work[POWER, c, lane]
+                    work[DAMPING + 1, m, lane] += heard[m, c, 1, lane] * work[POWER, c, lane]
+        for u in range(2):
+            for lane in range(lanes):
+                work[DAMPING + u, m, lane] = ONE / work[DAMPING + u, m, lane]
+                work[PSI + u, m, lane] = heard[m, m, u, lane] * work[DAMPING + u, m, lane]
+
+
+@formula
+def update_rates(heard: np.ndarray, work: np.ndarray, links: np.ndarray, link: Link) -> None:
+    """From POWER, set DAMPING, PSI and RATE (Eq. 5)."""
+    update_psi(heard, work)
+    for i in range(links.shape[1]):
+        first, second = pair_sinrs(
+            links[PSI, i], links[PSI + 1, i], links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i], link
+        )
+        links[RATE, i], links[RATE + 1, i] = log1p(first), log1p(second)
+
+
+@formula
+def update_slopes(heard: np.ndarray, work: np.ndarray, links: np.ndarray, link: Link) -> None:
+    """After `update_rates`, set SLOPE, BEND and HARM."""
+    _, cells, lanes = work.shape
+    for i in range(cells * lanes):
+        links[EXPOSURE, i], links[EXPOSURE + 1, i], links[BEND, i] = pair_slopes(
+            links[PSI, i], links[PSI + 1, i], links[POWER, i], links[WEIGHT, i], links[WEIGHT + 1, i], link
+        )
+    for i in range(cells * lanes):
+        links[SLOPE, i] = links[EXPOSURE, i] + links[EXPOSURE + 1, i]
+        links[EXPOSURE, i] *= links[POWER, i] * links[DAMPING, i]
+        links[EXPOSURE + 1, i] *= links[POWER, i] * links[DAMPING + 1, i]
+        links[HARM, i] = ZERO
+    for m in range(cells):
+        for c in range(cells):
+            if c != m:
+                for lane in range(lanes):
+                    work[HARM, c, lane] += (
+                        heard[m, c, 0, lane] * work[EXPOSURE, m, lane]
+                        + heard[m, c, 1, lane] * work[EXPOSURE + 1, m, lane]
+                    )
+
+
+@formula
+def best_response(power_w: float, slope: float, bend: float, cost: float, max_power_w: Any) -> float:
+    """The power at which a link's slope falls to `cost` per watt, by one Newton step on 1 / slope.
+
+    For a single logarithm that is exact water-filling, so a link can switch off, and come back.
+    """
+    step_w = (ONE / max(cost, TINY) - ONE / max(slope, TINY)) / (bend + TINY)
+    return min(max(power_w + step_w, ZERO), max_power_w)

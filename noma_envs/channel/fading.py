@@ -1,0 +1,149 @@
+"""Rayleigh fading. Each kernel writes the next slot's gains for the environments in `mask`."""
+
+import numpy as np
+
+from noma_envs import checks
+from noma_envs._kernels.fastmath import ONE
+from noma_envs._kernels.streams import bit_buffer, complex_normal, exponential, fill
+from noma_envs.jit import formula, kernel
+from noma_envs.threads import Rows
+
+_LOST_POWER = 1e-4
+_MOST_FOR_EIGENMODES = 1024  # subcarriers
+
+
+def jakes_correlation(speed_m_s: float, carrier_hz: float, slot_s: float) -> float:
+    """The `fading_correlation` of a moving user: |J0(2 pi Doppler slot)|. Power gains ignore the sign."""
+    from scipy.constants import speed_of_light
+    from scipy.special import j0
+
+    doppler_hz = checks.number("speed_m_s", speed_m_s, 0) * checks.number("carrier_hz", carrier_hz, 0) / speed_of_light
+    return float(abs(j0(2 * np.pi * doppler_hz * checks.number("slot_s", slot_s, 0))))
+
+
+@kernel
+def fade_independently(streams: Rows, mask: Rows, mean_gains: Rows, gains: Rows) -> None:
+    """With no correlation, |h|^2 is exponential and the phase is never needed."""
+    batch = len(mask)
+    mean, out = mean_gains.reshape(batch, -1), gains.reshape(batch, -1)
+    bits = bit_buffer(out.shape[1])
+    for b in range(batch):
+        if mask[b]:
+            fill(streams, b, bits)
+            for i in range(out.shape[1]):
+                out[b, i] = mean[b, i] * exponential(bits[i])
+
+
+@formula
+def evolve(streams: np.ndarray, b: int, correlation: float, bits: np.ndarray, taps: np.ndarray) -> None:
+    """One AR(1) step of `taps[b]`, real parts then imaginary: h <- rho h + sqrt(1 - rho^2) w."""
+    keep = np.float32(correlation)
+    renew = np.sqrt(ONE - keep * keep)
+    fill(streams, b, bits)
+    size = taps.shape[2]
+    phase_bits = bits[size:]
+    for i in range(size):
+        real, imag = complex_normal(bits[i], phase_bits[i])
+        taps[b, 0, i] = keep * taps[b, 0, i] + renew * real
+        taps[b, 1, i] = keep * taps[b, 1, i] + renew * imag
+
+
+@kernel
+def fade_in_time(
+    streams: Rows,
+    mask: Rows,
+    correlations: Rows,
+    taps: Rows,
+    mean_gains: Rows,
+    gains: Rows,
+) -> None:
+    """Every gain has a tap of its own, correlated from slot to slot. A correlation of 0 starts the taps afresh."""
+    batch = len(mask)
+    mean, out = mean_gains.reshape(batch, -1), gains.reshape(batch, -1)
+    bits = bit_buffer(2 * out.shape[1])
+    for b in range(batch):
+        if mask[b]:
+            evolve(streams, b, correlations[b], bits, taps)
+            for i in range(out.shape[1]):
+                out[b, i] = mean[b, i] * (taps[b, 0, i] * taps[b, 0, i] + taps[b, 1, i] * taps[b, 1, i])
+
+
+def frequency_modes(subcarriers: int, subcarrier_hz: float, delay_spread_s: float) -> np.ndarray:
+    """`[2, modes, J]`, real and imaginary parts of a matrix that mixes independent taps into subcarriers' fading.
+
+    With an exponential delay profile, subcarriers df apart have the correlation 1 / (1 + 2j pi df delay_spread_s). The
+    modes are a factor of that matrix that holds 99.99% of the power, rescaled to hold all of it.
+    """
+    factor = _eigenmodes if subcarriers <= _MOST_FOR_EIGENMODES and delay_spread_s > 0 else _cholesky_modes
+    modes = factor(subcarriers, subcarrier_hz, delay_spread_s)
+    modes /= np.linalg.norm(modes, axis=0)
+    return np.array([modes.real, modes.imag], np.float32, order="C")
+
+
+def _eigenmodes(subcarriers: int, subcarrier_hz: float, delay_spread_s: float) -> np.ndarray:
+    """`[modes, J]`: the fewest possible, which makes the fastest steps, but found in cubic time."""
+    offsets_hz = np.subtract.outer(np.arange(subcarriers), np.arange(subcarriers)) * subcarrier_hz
+    powers, vectors = np.linalg.eigh(1 / (1 + 2j * np.pi * offsets_hz * delay_spread_s))
+    kept = np.cumsum(powers) > _LOST_POWER * subcarriers
+    modes = (vectors[:, kept] * np.sqrt(powers[kept])).T
+    modes *= np.exp(-1j * np.angle(modes[:, :1]))  # the solver's choice of phase must not reach the episodes
+    return modes
+
+
+def _cholesky_modes(subcarriers: int, subcarrier_hz: float, delay_spread_s: float) -> np.ndarray:
+    """`[modes, J]`: a pivoted Cholesky factor, in time proportional to its size.
+
+    The correlation is a Cauchy matrix, so what is left of it after each pivot is the same matrix with its rows and
+    columns scaled by `left` (Demmel, SIAM J. Matrix Anal. Appl. 21(2), 1999).
+    """
+    left, modes = np.ones(subcarriers, complex), []
+    while (power := np.abs(left) ** 2).mean() > _LOST_POWER:
+        pivot = np.argmax(power >= (1 - 1e-9) * power.max())  # rounding must not break ties
+        turn = 2j * np.pi * (np.arange(subcarriers) - pivot) * subcarrier_hz * delay_spread_s
+        modes.append(left / (1 + turn))
+        left = modes[-1] * turn
+    return np.array(modes)
+
+
+@kernel
+def fade_in_time_and_frequency(
+    streams: Rows,
+    mask: Rows,
+    correlations: Rows,
+    modes: np.ndarray,
+    taps: Rows,
+    mean_gains: Rows,
+    gains: Rows,
+) -> None:
+    """For one site. Every user has a tap for each of `frequency_modes`; with a single mode, fading is flat."""
+    batch, _, subcarriers, users = gains.shape
+    count = modes.shape[1]
+    bits = bit_buffer(2 * count * users)
+    field = np.empty((2, subcarriers), np.float32)
+    out = gains.reshape(batch, -1)
+    for b in range(batch):
+        if not mask[b]:
+            continue
+        evolve(streams, b, correlations[b], bits, taps)
+        if count == 1:
+            for k in range(users):
+                gain = mean_gains[b, 0, 0, k] * (taps[b, 0, k] * taps[b, 0, k] + taps[b, 1, k] * taps[b, 1, k])
+                for j in range(subcarriers):
+                    out[b, np.uint64(j * users + k)] = gain
+            continue
+        for k in range(users):
+            for j in range(subcarriers):
+                field[0, j] = field[1, j] = 0
+            for mode in range(0, count, 3):  # three at a time, which saves most loads and stores; spare ones count 0
+                two, three = min(mode + 1, count - 1), min(mode + 2, count - 1)
+                x1, y1 = taps[b, 0, k * count + mode], taps[b, 1, k * count + mode]
+                x2, y2 = taps[b, 0, k * count + two] * (two > mode), taps[b, 1, k * count + two] * (two > mode)
+                x3, y3 = taps[b, 0, k * count + three] * (three > two), taps[b, 1, k * count + three] * (three > two)
+                for j in range(subcarriers):
+                    u1, u2, u3 = modes[0, mode, j], modes[0, two, j], modes[0, three, j]
+                    v1, v2, v3 = modes[1, mode, j], modes[1, two, j], modes[1, three, j]
+                    field[0, j] = field[0, j] + (x1 * u1 - y1 * v1) + (x2 * u2 - y2 * v2) + (x3 * u3 - y3 * v3)
+                    field[1, j] = field[1, j] + (x1 * v1 + y1 * u1) + (x2 * v2 + y2 * u2) + (x3 * v3 + y3 * u3)
+            mean = mean_gains[b, 0, 0, k]
+            for j in range(subcarriers):
+                gains[b, 0, j, k] = mean * (field[0, j] * field[0, j] + field[1, j] * field[1, j])

@@ -1,0 +1,1 @@
+"""What agents give and get: action formats, observations and views."""

@@ -1,0 +1,24 @@
+"""The keywords that say how agents act, see and are paid. They do not change the problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from noma_envs import checks
+from noma_envs.settings import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interface(Settings):
+    action_format: str = "dict"
+    agents: str = "link"
+    observation: str | Callable[..., Any] = "global"
+    reward: str | Callable[..., Any] = "team"
+
+    def __post_init__(self) -> None:
+        checks.choice("action_format", self.action_format, ("dict", "box", "discrete", "factored", "watts"))
+        checks.choice("agents", self.agents, ("link", "cell"))
+        if not callable(self.observation):
+            checks.choice("observation", self.observation, ("global", "local"))
+        if not callable(self.reward):
+            checks.choice("reward", self.reward, ("team", "cell", "difference", "over_greedy"))

@@ -1,0 +1,1 @@
+"""What rates are worth: efficiency, minimum rates, fairness and queues."""

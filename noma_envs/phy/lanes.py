@@ -1,0 +1,77 @@
+"""The kernels' working space: a few hundred links side by side, so that loops over them vectorise.
+
+`lanes[field, place, link]` holds the fields below. A link's own values stand in place 0. The links are those of
+`count` environments from `start` on, in the order of a plan's axes.
+"""
+
+import numpy as np
+
+from noma_envs._kernels.fastmath import ONE, ZERO
+from noma_envs.jit import formula, kernel
+
+USER = 0  # the member's number, or NOBODY
+WEIGHT = 1
+LINK_W = 2
+WATTS = 3
+KNOWN_PSI = 4
+TRUE_PSI = 5
+STRENGTH = 6  # what orders the members
+UNDECODED = 7  # the power of the link's other signals that a member's signal is decoded beside
+SINR = 8
+RATE_BPS = 9
+MIN_SINR = 10
+SPARE = 11  # three fields that any stage may use
+FIELDS = 14
+
+NOBODY = np.float32(2**30)  # loses every tie
+
+_LINKS, _VECTOR = 256, 16
+
+
+@formula
+def new_lanes(members: np.ndarray) -> tuple[np.ndarray, int]:
+    """Lanes for plans `[B, M, N, U]`, and how many environments they hold."""
+    batch, cells, subchannels, places = members.shape
+    width = max(1, min(batch, _LINKS // (cells * subchannels)))
+    links = -(-width * cells * subchannels // _VECTOR) * _VECTOR  # idle lanes cost less than a scalar loop
+    return np.zeros((FIELDS, places, links), np.float32), width
+
+
+@kernel
+def load_plan(
+    members: np.ndarray,
+    weights: np.ndarray,
+    power_w: np.ndarray,
+    member_power_w: np.ndarray,
+    with_watts: bool,
+    start: int,
+    count: int,
+    lanes: np.ndarray,
+) -> None:
+    """Set USER, WEIGHT, LINK_W and, `with_watts`, WATTS."""
+    _, cells, subchannels, places = members.shape
+    links = cells * subchannels
+    users, link_w, watts = members.reshape(-1), power_w.reshape(-1), member_power_w.reshape(-1)
+    first = np.uint64(start * links)
+    for lane in range(count * links):
+        lanes[LINK_W, 0, lane] = link_w[first + np.uint64(lane)]
+    for u in range(places):
+        for lane in range(count * links):
+            user = users[np.uint64((start * links + lane) * places + u)]
+            lanes[USER, u, lane], lanes[WEIGHT, u, lane] = NOBODY if user < 0 else np.float32(user), ONE
+        for lane in range(count * links if with_watts else 0):
+            lanes[WATTS, u, lane] = watts[np.uint64((start * links + lane) * places + u)]
+        for e in range(count if len(weights) else 0):
+            for lane in range(e * links, (e + 1) * links):
+                user = users[np.uint64((start * links + lane) * places + u)]
+                lanes[WEIGHT, u, np.uint64(lane)] = ZERO if user < 0 else weights[start + e, np.uint64(user)]
+
+
+@formula
+def unload(lanes: np.ndarray, field: int, start: int, count: int, by_member: np.ndarray) -> None:
+    """Copy a field to `by_member[B, M, N, U]`."""
+    _, cells, subchannels, places = by_member.shape
+    flat, links = by_member.reshape(-1), cells * subchannels
+    for u in range(places):
+        for lane in range(count * links):
+            flat[np.uint64((start * links + lane) * places + u)] = lanes[field, u, lane]

@@ -1,0 +1,1 @@
+"""Where sites and users stand, how they move, and who serves whom."""

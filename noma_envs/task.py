@@ -1,0 +1,405 @@
+"""A task is a composition of parts. Users see one flat list of keywords, each of which belongs to one part."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from noma_envs import checks
+from noma_envs.channel.model import Channel, ModelChannel, WidebandChannel
+from noma_envs.channel.replay import ReplayedChannel
+from noma_envs.channel.settings import Estimation, Propagation, Replay
+from noma_envs.channel.traces import checked_gains, load_trace
+from noma_envs.guard import MOVES
+from noma_envs.identity import identify
+from noma_envs.interface import scaling
+from noma_envs.interface.controls import Controls
+from noma_envs.interface.extras import Extra, WithExtras
+from noma_envs.interface.layout import Axes, Layout
+from noma_envs.interface.team import Team
+from noma_envs.part import Info, Part, Per, Slot, State
+from noma_envs.scenario.settings import Scenario, rosters
+from noma_envs.settings import Keywords, Settings
+from noma_envs.threads import spread
+
+MAX_GAINS = 2**26  # in one environment
+MAX_SNR_DB = 300.0  # leaves float32 room for sums of interference
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Episode(Settings):
+    episode_length: int = 50
+    parts: tuple[Part, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._check_integers(episode_length=(1, 2**62))
+        given: Any = self.parts
+        self._set("parts", tuple(given) if isinstance(given, list | tuple) else (given,))
+        for part in self.parts:
+            if not isinstance(part, Part):
+                advice = f": write {part.__name__}()" if isinstance(part, type) else ""
+                raise TypeError(f"parts must be instances of noma_envs.Part, not {part!r}{advice}")
+
+
+class Scene(NamedTuple):
+    """One environment after a step, for a picture. The arrays have no batch axis."""
+
+    sites_m: np.ndarray | None
+    positions_m: np.ndarray | None
+    serving: np.ndarray
+    info: Info
+    states: list[State]  # one for each of the task's `all_parts`
+
+
+class Task(ABC):
+    """A task's keywords, validated and frozen. Each is an attribute, and each group of them is one too.
+
+    A subclass says how its slots are played, in `plan` and `evaluate`.
+
+    Attributes:
+        sections: Each group of keywords, with the task's defaults, under the name of its attribute.
+        pinned: The sections' keywords that the task does not offer.
+        own_parts: The parts that it always has. They run before a user's.
+        changeable: What a part's `before` may change.
+        keywords: All keywords as they were validated. `replace(**config.keywords)` gives the same task.
+    """
+
+    sections: ClassVar[dict[str, Settings]]
+    pinned: ClassVar[tuple[str, ...]] = ()
+    own_parts: ClassVar[tuple[Part, ...]] = ()
+    changeable: tuple[str, ...] = (*MOVES, "gains")
+
+    keywords: dict[str, Any]
+    scenario: Scenario
+    propagation: Propagation
+    replay: Replay
+    estimation: Estimation = Estimation()
+    episode: Episode
+
+    cells: int
+    subchannels: int
+    slot_s: float
+    noise_dbm_hz: float
+    episode_length: int
+    reward: Any = "team"
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, keyword: str) -> Any: ...
+
+    def __init__(self, **keywords: Any) -> None:
+        self._compose(self.defaults(), keywords)
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        groups = (*cls.sections.values(), *cls.own_parts)
+        return {key: value for group in groups for key, value in group.keywords().items() if key not in cls.pinned}
+
+    def replace(self, **changes: Any) -> Self:
+        other = object.__new__(type(self))
+        other._compose(self.keywords, changes)
+        return other
+
+    def describe(self) -> dict[str, Any]:
+        """The keywords as JSON values. What a file cannot hold, such as a trace or a function, stands as a digest."""
+        return {key: identify(value) for key, value in self.keywords.items()}
+
+    @classmethod
+    def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
+        """The keywords whose defaults follow from `changes`: see `Settings.implied`."""
+        implied: dict[str, Any] = {}
+        for section in cls.sections.values():
+            pinned = {key: value for key, value in section.keywords().items() if key in cls.pinned}
+            implied |= section.implied({**pinned, **current}, changes)
+        return {key: value for key, value in implied.items() if key not in cls.pinned}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise dataclasses.FrozenInstanceError(f"a config cannot change: use config.replace({name}=...)")
+
+    def __repr__(self) -> str:
+        shown = {key: value for key, value in self.keywords.items() if not isinstance(value, np.ndarray)}
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in shown.items())})"
+
+    def _compose(self, current: Keywords, changes: Keywords) -> None:
+        parts = Episode(parts=changes.get("parts", current["parts"])).parts
+        if parts != current["parts"]:
+            gone = {key for part in current["parts"] for key in part.keywords()}
+            current = {key: value for key, value in current.items() if key not in gone}
+            for part in parts:
+                for key, value in part.keywords().items():
+                    if key in current or key in self.pinned or hasattr(type(self), key):
+                        raise ValueError(f"{type(part).__name__} cannot have a field {key!r}: the task has that name")
+                    current[key] = value
+        checks.keywords(type(self).__name__, changes, current)
+        wanted = {**current, **self.implied(current, changes), **changes}
+
+        def made(group: Any) -> Any:
+            own = {key: wanted[key] for key in group.keywords() if key in wanted}
+            return dataclasses.replace(group, **own) if own else group
+
+        sections = {name: made(section) for name, section in self.sections.items()}
+        task_parts = [made(part) for part in (*self.own_parts, *parts)]
+        values = {key: value for group in (*sections.values(), *task_parts) for key, value in group.keywords().items()}
+        vars(self).update(values, **sections, keywords={key: values[key] for key in wanted}, _task_parts=task_parts)
+        self.validate()
+        self._check_channel()
+        self.layout, self.central_controls  # noqa: B018 (they check what the parts declare)
+
+    def validate(self) -> None:
+        """Refuse keywords of different parts that do not go together."""
+
+    def _check_channel(self) -> None:
+        if math.prod(self.gain_shape) > MAX_GAINS:
+            raise ValueError(f"the network is too large: {self.gain_axes} is over the limit of {MAX_GAINS:,} gains")
+        if self.replay.channels is not None:
+            trace = load_trace(self.replay.channels, self.gain_axes, self.max_gain)
+            vars(self).update(channels=trace, replay=Replay(channels=trace))
+            self.keywords["channels"] = trace
+        elif self.propagation.peak_gain_db(self.scenario) > 10 * math.log10(self.max_gain):
+            raise ValueError(
+                f"these settings allow an SNR above {MAX_SNR_DB:g} dB: raise noise_dbm_hz, min_distance_m or "
+                "path_loss_1m_db, or lower shadowing_db or max_power_w"
+            )
+
+    # The network
+
+    @property
+    @abstractmethod
+    def gain_axes(self) -> Axes:
+        """The name and length of each axis of one slot's gains, as users see them."""
+
+    @property
+    @abstractmethod
+    def band_hz(self) -> float:
+        """The width of one subchannel or subcarrier."""
+
+    @property
+    @abstractmethod
+    def most_power_w(self) -> float:
+        """The most that one transmitter can send."""
+
+    @property
+    def gain_shape(self) -> tuple[int, ...]:
+        return tuple(self.gain_axes.values())
+
+    @property
+    def cell_users(self) -> tuple[int, ...]:
+        return self.scenario.cell_users
+
+    @cached_property
+    def total_users(self) -> int:
+        return self.scenario.total_users
+
+    @property
+    def sites_m(self) -> np.ndarray:
+        """`[sites, 2]`, whether the keyword gave them or the lattice."""
+        return self.scenario.site_positions_m
+
+    @cached_property
+    def noise_w(self) -> float:
+        return self.band_hz * 10 ** (self.noise_dbm_hz / 10 - 3)
+
+    @property
+    def max_gain(self) -> float:
+        return min(1e30, 10 ** (MAX_SNR_DB / 10) * self.noise_w / max(self.most_power_w, 1))
+
+    @property
+    def imperfect(self) -> bool:
+        """Whether the known gains differ from the true ones."""
+        return self.estimation.imperfect
+
+    def open_channel(self, batch: int, threads: int) -> Channel:
+        scenario, propagation, trace = self.scenario, self.propagation, self.replay.channels
+        if trace is not None:
+            return ReplayedChannel(scenario, trace.reshape(len(trace), self.cells, self.subchannels, -1), batch)
+        if propagation.delay_spread_s is None:
+            return ModelChannel(scenario, propagation, self.subchannels, batch, threads)
+        return WidebandChannel(scenario, propagation, self.subchannels, self.band_hz, batch, threads)
+
+    # The parts
+
+    @cached_property
+    def all_parts(self) -> tuple[Part, ...]:
+        """The task's own parts and then the user's, with the keywords applied."""
+        return tuple(self._task_parts)
+
+    @cached_property
+    def discount(self) -> float:
+        """The discount to learn with. It is 0 where no action changes the next slot."""
+        return max((part.discount for part in self.all_parts), default=0.0)
+
+    @cached_property
+    def terminates(self) -> bool:
+        """Whether the horizon is part of the objective. Otherwise it truncates episodes."""
+        return any(part.terminates for part in self.all_parts)
+
+    def declared(self, method: str) -> dict[str, Per]:
+        """The "actions", "observations" or "infos" of all parts."""
+        found: dict[str, Per] = {}
+        for part in self.all_parts:
+            where, own = f"{type(part).__name__}.{method}", getattr(part, method)(self)
+            if not isinstance(own, dict) or not all(isinstance(per, Per) for per in own.values()):
+                raise TypeError(f"{where} must return a dict such as {{'name': Per('cell')}}, not {own!r}")
+            if taken := own.keys() & found.keys():
+                raise ValueError(f"{where} declares {min(taken)!r}, as another part does")
+            found |= own
+        return found
+
+    # Actions
+
+    @property
+    @abstractmethod
+    def controls(self) -> Controls:
+        """The format of the task's own action."""
+
+    @property
+    def agent_controls(self) -> Controls:
+        """The same, for the agents that the task has."""
+        return self.controls
+
+    @property
+    @abstractmethod
+    def agent_count(self) -> int: ...
+
+    @abstractmethod
+    def deciders(self, owner: str) -> np.ndarray:
+        """For the network, or each cell, link or seat, the agent that chooses a part's action there. They rise."""
+
+    @cached_property
+    def central_controls(self) -> Controls:
+        """`agent_controls`, with what the parts add."""
+        levels = {name: part.levels for part in self.all_parts for name in part.actions(self) or ()}
+        extras = {
+            name: Extra(per, checks.integer("levels", levels[name], 2), len(self.deciders(per.owner)))
+            for name, per in self.declared("actions").items()
+        }
+        return (
+            WithExtras(self.agent_controls, extras, self.agent_count, self.deciders) if extras else self.agent_controls
+        )
+
+    def action_space(self) -> spaces.Space:
+        return self.central_controls.space()
+
+    def with_neutral_extras(self, action: Any, batch: int) -> Any:
+        """A batch of actions in the format of `controls`, with 0 or the first choice for whatever the parts add."""
+        controls = self.central_controls
+        return controls.with_neutral_extras(action, batch) if isinstance(controls, WithExtras) else action
+
+    # Observations
+
+    @property
+    def own_observations(self) -> dict[str, Axes]:
+        """The entries of the central observation that `observe` writes."""
+        entries = {"gains": {"cell": self.cells, "subchannel": self.subchannels, "user": self.total_users}}
+        if self.scenario.associates:
+            entries["serving"] = {"cell": self.cells, "user": self.total_users}
+        return entries
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The named parts of the central observation."""
+        own, added = self.own_observations, self.declared("observations")
+        if taken := added.keys() & {*own, "time_left"}:
+            raise ValueError(f"a part's observation cannot be named {min(taken)!r}, which the task's own has")
+        ending: dict[str, Axes] = {"time_left": {}} if self.terminates else {}
+        return Layout(own | {name: per.axes(self) for name, per in added.items()} | ending)
+
+    @cached_property
+    def observation_size(self) -> int:
+        return self.layout.size
+
+    def observation_space(self) -> spaces.Box:
+        return spaces.Box(-scaling.LIMIT, scaling.LIMIT, (self.observation_size,), np.float32)
+
+    def observe(self, slot: Slot, states: list[State], threads: int, observations: np.ndarray) -> None:
+        """Write `own_observations` for the slot about to be played."""
+        spread(scaling.scale_gains, threads)(slot.known, self.noise_w, observations)
+        if self.scenario.associates:
+            serves = slot.serving[:, None] == np.arange(self.cells)[:, None]
+            observations[:, self.layout.entries["serving"].columns] = serves.reshape(slot.batch, -1)
+
+    @property
+    @abstractmethod
+    def team(self) -> Team:
+        """The task as its agents see it."""
+
+    def checked_gains(self, gains: Any) -> np.ndarray:
+        """A float32 copy of a batch of this task's gains."""
+        return checked_gains("gains", gains, (*(np.shape(gains)[:1] or (1,)), *self.gain_shape), self.max_gain)
+
+    def checked_observations(self, observations: Any) -> np.ndarray:
+        """A float32 copy `[B, size]` of a batch of this task's observations."""
+        shape = (len(observations) if np.ndim(observations) > 1 else 1, self.observation_size)
+        values = checks.array("a batch of observations", observations, shape, np.float32)
+        if not len(values):
+            raise ValueError("a batch of observations must not be empty")
+        if not np.abs(values).max() <= scaling.LIMIT:
+            raise ValueError("observations must be from -8 to 8, with no NaN")
+        return values
+
+    def gains_from_observations(self, observations: Any) -> np.ndarray:
+        """The linear gains `[B, *gain_shape]` that a batch of observations shows, to a relative 1e-5."""
+        observed = self.checked_observations(observations)
+        gains = np.empty((len(observed), *self.gain_shape), np.float32)
+        scaling.unscale_gains(observed, self.noise_w, gains)
+        return gains
+
+    def roster_from_observations(self, observations: np.ndarray) -> np.ndarray:
+        """`[B, M, seats]`: each cell's users, and then -1, in a batch of checked observations."""
+        if not self.scenario.associates:
+            return self.scenario.home_roster[None].repeat(len(observations), axis=0)
+        return rosters(self.layout.read("serving", observations).argmax(axis=1), self.cells, max(self.scenario.seats))
+
+    # A slot
+
+    @property
+    @abstractmethod
+    def reward_unit(self) -> str: ...
+
+    def consumed_w(self, transmit_w: Any) -> Any:
+        """What the network draws when it transmits so many watts in all."""
+        return transmit_w
+
+    def prepare(self, slot: Slot) -> None:
+        """Give a simulator's slot what stays the same from step to step."""
+
+    @abstractmethod
+    def plan(self, slot: Slot, choice: Any, threads: int) -> None:
+        """Put into the slot what `evaluate` needs, from what `controls.read` has made of an action."""
+
+    @abstractmethod
+    def evaluate(self, slot: Slot, threads: int) -> None:
+        """Set the slot's `reward` `[B]`, `user_rates_bps`, and an `info` with `sum_rate_bps`, all in fresh arrays."""
+
+    @abstractmethod
+    def blank_info(self, batch: int) -> Info:
+        """The `info` of `evaluate` as it is at reset."""
+
+    @abstractmethod
+    def draw(self, figure: Any, scene: Scene) -> None:
+        """Draw the slot just played on a matplotlib figure."""
+
+    def silence(self, slot: Slot, agent: int) -> None:
+        """For `reward="difference"`: replace the arrays of the slot's plan by ones in which an agent sends nothing."""
+        raise NotImplementedError
+
+    def greedy_choice(self, slot: Slot) -> Any:
+        """For `reward="over_greedy"`: what `plan` gets from the baseline."""
+        raise NotImplementedError
+
+    def bound(self, function: Callable[..., Any]) -> Callable[[Any], Any]:
+        """A user's `function(values, config)` as one of the values alone."""
+        return _Bound(function, self)
+
+
+class _Bound(NamedTuple):
+    function: Callable[..., Any]
+    config: Task
+
+    def __call__(self, values: Any) -> Any:
+        return self.function(values, self.config)

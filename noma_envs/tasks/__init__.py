@@ -1,0 +1,69 @@
+"""The registered tasks: each id with its config."""
+
+import importlib
+from typing import Any
+
+from noma_envs import checks
+from noma_envs.config import TaskConfig
+from noma_envs.tasks import grant_free, min_rate, papers, power_control, urban
+
+TASKS: dict[str, TaskConfig] = papers.TASKS | min_rate.TASKS | grant_free.TASKS | power_control.TASKS | urban.TASKS
+BUILT_IN = tuple(TASKS)
+
+
+class OwnId(str):
+    """The id of a user's task. Pickled, it takes the task along, so that a worker process knows it too."""
+
+    def __reduce__(self) -> tuple:
+        return _arrive, (str(self), TASKS[self])
+
+    def __deepcopy__(self, memo: dict) -> "OwnId":
+        return self
+
+
+def _arrive(task: str, config: TaskConfig) -> OwnId:
+    TASKS[task] = config
+    return OwnId(task)
+
+
+def task_id(task: str) -> str:
+    """The registered id that `task` names. As in Gymnasium, `module:id` first imports the module that registers it."""
+    if isinstance(task, str) and ":" in task:
+        module, _, task = task.partition(":")
+        try:
+            importlib.import_module(module.removesuffix(".py"))
+        except (ModuleNotFoundError, ValueError, TypeError) as error:
+            raise ValueError(f"cannot import {module!r} for the task {task!r}: {error}") from error
+    if task not in TASKS:
+        raise ValueError(
+            f"unknown task {task!r}. {checks.suggest(str(task), TASKS)} A task of your own is known once its module "
+            "is imported, or as module:id"
+        )
+    return task if task in BUILT_IN else OwnId(task)
+
+
+def make_config(task: str, **keywords: Any) -> Any:
+    """The config that `gymnasium.make(task, **keywords)` would use."""
+    config = TASKS[task_id(task)]
+    return config.replace(**keywords) if keywords else config
+
+
+def departures(task: str, described: dict[str, Any]) -> dict[str, Any]:
+    """The part of a described config that a user had to say. It stays the same as releases add keywords."""
+    config = make_config(task)
+    defaults = config.describe()
+    said = {key: value for key, value in described.items() if key not in defaults or defaults[key] != value}
+    for key in config.implied(defaults, said).keys() & described.keys():
+        others = {name: value for name, value in said.items() if name != key}
+        if (defaults | config.implied(defaults, others))[key] == described[key]:
+            said.pop(key, None)
+        else:
+            said[key] = described[key]
+    return {key: value for key, value in described.items() if key in said}
+
+
+def completed(task: str, described: dict[str, Any]) -> dict[str, Any]:
+    """A stored description, with the defaults of keywords that were added since."""
+    config = make_config(task)
+    defaults = config.describe()
+    return defaults | config.implied(defaults, described) | described
