@@ -1,5 +1,36 @@
-"""The tasks with a minimum rate."""
+"""The tasks with a minimum rate: each user has one subchannel, and each user under the minimum costs a penalty."""
+
+from typing import Any
 
 from noma_envs.config import TaskConfig
+from noma_envs.multicell.config import MultiCellConfig, with_defaults
+from noma_envs.settings import Keywords
 
-TASKS: dict[str, TaskConfig] = {}
+
+class MinRateConfig(MultiCellConfig):
+    """The downlink, with as many places as users. docs/minimum-rates.md says how the two constants were chosen."""
+
+    sections = with_defaults(
+        MultiCellConfig.sections, users=6, subchannels=3, split="min_rate", min_rate_bps=200e3, min_rate_penalty=1.0
+    )
+
+    @classmethod
+    def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
+        """A change of `access` keeps the whole band and a cell's number of places, so the OMA twin can serve everyone."""
+        implied = super().implied(current, changes)
+        if "places" in implied:
+            subchannels = -(-current["subchannels"] * current["places"] // implied["places"])
+            implied["subchannels"] = subchannels
+            implied["subchannel_hz"] = current["subchannel_hz"] * current["subchannels"] / subchannels
+        if current["split"] is None and implied.get("split") is not None:
+            implied["split"] = "min_rate"
+        return implied
+
+
+class UplinkConfig(MinRateConfig):
+    """The same network, with the users sending."""
+
+    sections = with_defaults(MinRateConfig.sections, direction="uplink", split=None)
+
+
+TASKS: dict[str, TaskConfig] = {"NOMA-MultiCellQoS-v0": MinRateConfig(), "NOMA-Uplink-v0": UplinkConfig()}
