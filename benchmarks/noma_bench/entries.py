@@ -10,13 +10,13 @@ from noma_agents.agent import INTERFACE
 from noma_agents.catalogue import canonical, find, is_learner, is_path, learner_of
 from noma_agents.sources import files_digest, own_code
 from noma_agents.storage import digest, unstamped
-from noma_bench import foreign
+from noma_bench import foreign, traces
 from noma_envs import make_config
 from noma_envs.identity import identify, rebuildable
 
 DEFAULT_TASK = "NOMA-MultiCell-v0"
 RECORD_VERSION = 1
-_SCORING_MODULES = ("entries", "evaluation", "foreign", "jobs", "protocol", "runs", "validation")
+_SCORING_MODULES = ("entries", "evaluation", "foreign", "jobs", "protocol", "runs", "traces", "validation")
 
 
 @dataclass(frozen=True)
@@ -116,12 +116,11 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
     learner = learner_of(weights, make_config(task).family, kind)
     trained = weights.config if task == weights.task else {}
     weights.require([key for key in trained if key not in (*keywords, "channels", "reward")])  # scores ignore `reward`
-    rebuilt = {key: value for key, value in trained.items() if rebuildable(value)}
+    rebuilt = {key: value for key, value in trained.items() if rebuildable(value) and key not in traces.NOT_INHERITED}
     if "power" in keywords:
         rebuilt.pop("action_format", None)
     config = config_for(learner, task, rebuilt | keywords)
-    if weights.config["channels"] is not None and config.describe()["channels"] in (None, weights.config["channels"]):
-        raise ValueError(f"{path} was trained on replayed channels: score it on another trace, with channels=")
+    traces.refuse_seen_slots(path, weights.config, config)
     record: dict[str, Any] = _identity(weights) | {"source": str(path)}
     if "reward" in weights.config:
         record["interface"] = {"reward": weights.config["reward"]}

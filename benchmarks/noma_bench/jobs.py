@@ -10,7 +10,7 @@ from typing import Any
 from noma_agents.catalogue import SHIPPED, canonical, find, is_learner
 from noma_agents.sources import files_digest, source_digest
 from noma_agents.storage import digest
-from noma_bench import protocol
+from noma_bench import protocol, traces
 from noma_bench.entries import code_version, config_for, resolve
 from noma_bench.executors import Workers
 from noma_bench.results import Result
@@ -51,10 +51,8 @@ class Job:
         kind = find(agent, make_config(task).family)
         config = config_for(kind, task, keywords or {})
         run = Run.plan(agent, task, keywords, settings, preset, seed) if is_learner(kind) and not shipped else None
-        if run and config.channels is not None:
-            raise ValueError(
-                f"{agent} would be tested on the trace that it trained on: train on one, and evaluate on another"
-            )
+        if run:
+            traces.refuse_training_and_test(agent, config)
         return cls(folder, agent, task, config, run, protocol.episode_count(config, split, episodes), split, device)
 
     @cached_property

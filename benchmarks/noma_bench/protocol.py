@@ -17,6 +17,7 @@ from noma_agents.adapters import ask
 from noma_agents.agent import INTERFACE
 from noma_agents.episodes import split_seed
 from noma_agents.storage import versions
+from noma_bench import traces
 from noma_bench.results import Result, problem_of
 from noma_envs import checks
 
@@ -33,16 +34,14 @@ def episode_count(config: Any, split: str, episodes: int | None = None) -> int:
     if episodes is None:
         episodes = (LARGE_EPISODES if math.prod(config.gain_shape) > LARGE_GAINS else EPISODES)[split]
     checks.integer("episodes", episodes, 1)
-    return (
-        episodes if config.channels is None else min(episodes, math.ceil(len(config.channels) / config.episode_length))
-    )
+    return traces.episodes_within(config, split, episodes)
 
 
 def start(config: Any, split: str, episodes: int | None) -> Any:
     """A simulator at the first slot of the split's first episodes."""
     simulator = config.simulator(episode_count(config, split, episodes))
-    starts = np.arange(simulator.batch) * config.episode_length
-    simulator.reset(_seeds(split, simulator.batch), simulator.everyone, {"start_slot": starts})
+    options = traces.reset_options(config, split, simulator.batch)
+    simulator.reset(_seeds(split, simulator.batch), simulator.everyone, options)
     return simulator
 
 
