@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from noma_agents.draws import Draws
+from noma_agents.needs import Need, require
+from noma_envs.config import TaskConfig
 
 # The keywords that change how an agent acts or learns, and not the problem.
 INTERFACE = ("power", "action_format", "agents", "observation", "reward")
@@ -17,10 +19,14 @@ class Agent(ABC):
 
     acts = "central"  # or "per agent": each link or user decides for itself
     group = "learned"  # on the leaderboard, by the help that it gets at test time: "learned", "rule" or "model"
+    sees = "global"  # or "neighbours" or "local": the narrowest of the task's views that its choices rest on
+    helped_by = "nothing"  # or "an allocator" or "a solver", which it calls itself at test time
+    needs: tuple[Need, ...] = ()  # a task that does not meet them is refused
     caveat = ""  # what its row must say, such as that its weights were trained for other keywords
     seed = 0  # of `draws`
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: TaskConfig) -> None:
+        require(type(self).__name__, self.needs, config)
         self.config = config
 
     @cached_property
@@ -29,7 +35,7 @@ class Agent(ABC):
         return Draws(self.seed)
 
     @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
+    def interface(cls, config: TaskConfig) -> dict[str, Any]:
         """The keywords under which this agent makes all its own decisions. It is trained and scored under them."""
         return {}
 

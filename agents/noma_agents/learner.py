@@ -11,13 +11,17 @@ import torch
 
 from noma_agents.agent import Agent
 from noma_agents.episodes import split_seed
+from noma_agents.needs import QUEUES
 from noma_envs import checks
 from noma_envs.config import TaskConfig
 
-PLANNING_SLOTS = {"fair": 160_000, "traffic": 640_000}  # every learner's budget on the tasks with a memory
-
 FUNCTION = "a function"  # stands for any callable among the values that a learner trains under
 CENTRAL_REWARDS = ("team", "over_greedy", FUNCTION)  # the others change only what each link's own agent is paid
+
+
+def planning_slots(config: TaskConfig) -> int:
+    """Every learner's budget on a multi-cell task where actions have consequences."""
+    return 640_000 if QUEUES.holds(config) else 160_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 
 from noma_agents.agent import Agent
-from noma_agents.catalogue import SHIPPED
+from noma_agents.catalogue import SHIPPED, alike
 from noma_agents.learner import Learner
 from noma_agents.multicell.agent import Translated
 from noma_agents.storage import stamped, unstamped
@@ -122,7 +122,7 @@ def shipped_for(name: str, learner: type[Learner], config: Any) -> Weights:
 def _train_command(name: str, config: Any) -> str:
     """For the task whose defaults are nearest. A learner chooses its own `power` and `action_format`."""
     wanted = {key: value for key, value in config.describe().items() if key not in ("power", "action_format")}
-    changes = {task: departures(task, wanted) for task, defaults in TASKS.items() if defaults.family == config.family}
+    changes = {task: departures(task, wanted) for task, defaults in TASKS.items() if alike(defaults, config)}
     task = min(changes, key=lambda task: len(changes[task]))
     keywords = [f"{key}={value}" for key, value in changes[task].items()]
     return shlex.join(["noma", "train", name, "--task", task, *(["--env", *keywords] if keywords else [])])

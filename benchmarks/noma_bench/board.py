@@ -235,7 +235,7 @@ def leaderboard(task: str | None = None, *extra: Result) -> Board:
 
 def _is_anchor(result: Result) -> bool:
     """Neither a user's policy of that name, nor the anchor's agent under another allocator or action format."""
-    own = config_for(find(result.name, make_config(result.task).family), result.task, {}).describe()
+    own = config_for(find(result.name, make_config(result.task)), result.task, {}).describe()
     ours = result.source in (None, result.name) and not (result.code or result.weights or result.training)
     return ours and all(own[key] == value for key, value in result.interface.items())
 

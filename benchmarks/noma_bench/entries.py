@@ -34,6 +34,11 @@ def code_version() -> str:
     return digest([own_code(), files_digest(Path(__file__).with_name(f"{name}.py") for name in _SCORING_MODULES)])
 
 
+def problem_config(task: str, keywords: dict[str, Any]) -> Any:
+    """The task that `keywords` pose, before an agent has chosen its interface."""
+    return config_for(None, task, {key: value for key, value in keywords.items() if key not in INTERFACE})
+
+
 def config_for(kind: Any, task: str, keywords: dict[str, Any]) -> Any:
     """The task as an agent or its class plays it, unless `keywords` say how power is chosen."""
     config = make_config(task)
@@ -55,8 +60,7 @@ def resolve(
 ) -> Entry:
     """`source` is an agent's name, a run folder, a weights file, an SB3 model or its `.zip`, `module:object`, a policy,
     or a class or function that makes one from a config."""
-    family = make_config(task or DEFAULT_TASK).family
-    if is_path(source, family):
+    if is_path(source):
         path = Path(source)
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
@@ -67,7 +71,7 @@ def resolve(
         return Entry(path.stem, task or DEFAULT_TASK, config, policy, record)
 
     task = task or DEFAULT_TASK
-    found = find(source, family) if isinstance(source, str) else source
+    found = find(source, problem_config(task, keywords)) if isinstance(source, str) else source
     name = canonical(source) if isinstance(source, str) else getattr(found, "__name__", type(found).__name__)
     record = {"source": name} if isinstance(source, str) else {}
     if is_learner(found):
@@ -113,12 +117,12 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
 
     weights = Weights.open(path)
     task = task or weights.task
-    learner = learner_of(weights, make_config(task).family, kind)
     trained = weights.config if task == weights.task else {}
     weights.require([key for key in trained if key not in (*keywords, "channels", "reward")])  # scores ignore `reward`
     rebuilt = {key: value for key, value in trained.items() if rebuildable(value) and key not in traces.NOT_INHERITED}
     if "power" in keywords:
         rebuilt.pop("action_format", None)
+    learner = learner_of(weights, problem_config(task, rebuilt | keywords), kind)
     config = config_for(learner, task, rebuilt | keywords)
     traces.refuse_seen_slots(path, weights.config, config)
     record: dict[str, Any] = _identity(weights) | {"source": str(path)}

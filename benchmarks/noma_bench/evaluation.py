@@ -5,7 +5,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from noma_agents.catalogue import canonical
+from noma_agents.catalogue import anchors, canonical
 from noma_agents.storage import cache_folder, digest, write_atomically
 from noma_bench import protocol
 from noma_bench.entries import code_version, resolve
@@ -14,17 +14,9 @@ from noma_envs import checks, make_config
 from noma_envs.config import TaskConfig
 from noma_envs.identity import rebuildable
 
-# The agents that score 100 and, where a reward's zero means nothing, 0. Fair and Traffic have no computable optimum.
-ANCHORS = {
-    "multicell": ("optimum",),
-    "clustering": ("optimum",),
-    "fair": ("proportional-fair", "random"),
-    "traffic": ("delay-aware", "random"),
-}
-
 
 def anchor_names(task: str) -> tuple[str, ...]:
-    return ANCHORS[make_config(task).family]
+    return anchors(make_config(task))
 
 
 def evaluate(

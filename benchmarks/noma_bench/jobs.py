@@ -11,11 +11,10 @@ from noma_agents.catalogue import SHIPPED, canonical, find, is_learner
 from noma_agents.sources import files_digest, source_digest
 from noma_agents.storage import digest
 from noma_bench import protocol, traces
-from noma_bench.entries import code_version, config_for, resolve
+from noma_bench.entries import code_version, config_for, problem_config, resolve
 from noma_bench.executors import Workers
 from noma_bench.results import Result
 from noma_bench.runs import Run
-from noma_envs import make_config
 from noma_envs.identity import identify
 from noma_envs.tasks import departures
 
@@ -48,7 +47,7 @@ class Job:
         device: str = "cpu",
     ) -> "Job":
         agent = canonical(agent)
-        kind = find(agent, make_config(task).family)
+        kind = find(agent, problem_config(task, keywords or {}))
         config = config_for(kind, task, keywords or {})
         run = Run.plan(agent, task, keywords, settings, preset, seed) if is_learner(kind) and not shipped else None
         if run:
@@ -63,7 +62,7 @@ class Job:
     @cached_property
     def path(self) -> Path:
         """Named after everything that decides the result, so that no other job's is ever taken for this one's."""
-        kind, described = find(self.agent, self.config.family), self.config.describe()
+        kind, described = find(self.agent, self.config), self.config.describe()
         what: list[Any] = [self._code, self.episodes, self.split]
         if self.run:
             what.append(self.run.name)

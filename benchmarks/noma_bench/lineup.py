@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_agents.catalogue import AGENTS
+from noma_agents.catalogue import lineups
 from noma_agents.storage import digest
 from noma_bench.evaluation import anchor_names, evaluate
 from noma_bench.jobs import Job
@@ -14,16 +14,7 @@ from noma_bench.results import committed
 SEEDS = 5
 TOLERANCE = 2e-3  # relative, on each episode: another processor's rounding can flip a close choice
 
-# The fixed-channel learners are too slow for every test slot: `noma reproduce mdrl-ul` scores them on a subset.
-_PLANNERS = ("random", "max-rate", "round-robin", "proportional-fair", "ippo", "graph")
-ENTRIES = {
-    "NOMA-MultiCell-v0": tuple(name for name in AGENTS["multicell"] if not name.endswith("-fixed")),
-    "NOMA-MultiCellFair-v0": _PLANNERS,
-    "NOMA-MultiCellTraffic-v0": (*_PLANNERS, "max-weight", "delay-aware"),
-    "NOMA-MultiCellLarge-v0": ("random", "near-far", "greedy", "matching", "alternating", "optimum", "graph"),
-    "NOMA-Clustering-v0": tuple(AGENTS["clustering"]),
-    "NOMA-ClusteringSelective-v0": tuple(AGENTS["clustering"]),
-}
+ENTRIES = lineups()
 _OTHER_SIZES = {"NOMA-MultiCell-v0": [("optimum", {"subchannels": 8}), ("mdrl-ul", {"subchannels": 8})]}
 
 

@@ -23,7 +23,7 @@ from filelock import FileLock, Timeout
 from noma_agents.catalogue import canonical, find, is_learner
 from noma_agents.sources import source_digest
 from noma_agents.storage import digest, stamped, unstamped, versions, write_atomically
-from noma_bench.entries import RECORD_VERSION, code_version, config_for, read_record
+from noma_bench.entries import RECORD_VERSION, code_version, config_for, problem_config, read_record
 from noma_bench.validation import Validation
 from noma_envs import TASKS, checks
 from noma_envs.identity import may_be_same
@@ -53,7 +53,7 @@ class Run:
         """`agent` is a learner's name, or the `module:Class` of a `Learner`."""
         checks.choice("task", task, TASKS)
         agent = canonical(agent)
-        kind = find(agent, TASKS[task].family)
+        kind = find(agent, problem_config(task, keywords or {}))
         if not is_learner(kind):
             raise ValueError(f"{agent} does not train: it is not a noma_agents.learner.Learner")
         config = config_for(kind, task, keywords or {})
@@ -63,7 +63,7 @@ class Run:
 
     @property
     def kind(self) -> Any:
-        return find(self.agent, self.config.family)
+        return find(self.agent, self.config)
 
     def describe(self) -> dict[str, Any]:
         return dict(self._description)

@@ -53,7 +53,6 @@ class ClusteringConfig(TaskConfig):
     }
     pinned = ("cells", "site_distance_m")
     own_parts = (Owners(),)
-    family = "clustering"
 
     carriers: Carriers
     users: int

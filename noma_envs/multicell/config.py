@@ -173,10 +173,6 @@ class MultiCellConfig(TaskConfig):
         return next((part for part in self.all_parts if isinstance(part, Ledger)), None)
 
     @property
-    def family(self) -> str:
-        return "multicell" if self.ledger is None else "fair" if isinstance(self.ledger, Fairness) else "traffic"
-
-    @property
     def user_features(self) -> int:
         return self.ledger.feature_count if self.ledger else 0
 

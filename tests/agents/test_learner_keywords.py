@@ -7,7 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import noma_agents
-from noma_agents.catalogue import AGENTS, find, is_learner
+from noma_agents.catalogue import agents_for, find, is_learner
 from noma_agents.episodes import Snapshots
 from noma_agents.learner import Learner, Settings
 from noma_agents.multicell.mdrl_ul.allocator import UlnnAllocator
@@ -19,8 +19,8 @@ from support import FAIR, FLAT, MULTI, TRAFFIC
 
 
 def learners(task):
-    family = make_config(task).family
-    return [(task, name) for name in AGENTS[family] if is_learner(find(name, family))]
+    config = make_config(task)
+    return [(task, name) for name in agents_for(config) if is_learner(find(name, config))]
 
 
 def thrifty(info, config):
@@ -49,7 +49,7 @@ ONE_STEP_CHANGES = [({}, {"objective": "sum_rate"}), ({}, {"amplifier_efficiency
 
 
 def tiny(task, name, keywords):
-    kind = find(name, make_config(task).family)
+    kind = find(name, make_config(task))
     config = config_for(kind, task, {key: value for key, value in keywords.items() if value is not None})
     settings = kind.preset("default", config)
     sizes = TINY | EVOLUTION if hasattr(settings, "noise") else TINY
@@ -64,7 +64,7 @@ def trained_weights(learner):
 @pytest.mark.parametrize(("task", "name"), learners(MULTI) + learners(FAIR) + learners(TRAFFIC))
 def test_a_keyword_changes_the_weights_or_is_refused(task, name):
     changes = CHANGES + ONE_STEP_CHANGES * (task == MULTI)
-    if find(name, make_config(task).family).acts == "per agent":
+    if find(name, make_config(task)).acts == "per agent":
         changes += [({"observation": "global"}, {"observation": "local"})]
     unchanged = {}
     for base, change in changes:
@@ -145,7 +145,7 @@ def test_trained_weights_play_under_what_their_training_refuses():
 
 
 def test_learners_on_a_fixed_channel_take_the_known_gains_for_true(monkeypatch):
-    kind = find("drla-fixed", "multicell")
+    kind = find("drla-fixed", make_config(MULTI))
     monkeypatch.setitem(kind.changes, "slots", 128)
     exact = make_config(MULTI, power="agent", **SMALL)
     observations = TrainingSlots(exact, 0).draw(2).observations
@@ -167,7 +167,7 @@ def test_the_ulnn_checks_every_config_against_its_weights():
 def test_a_ulnn_is_known_by_its_weights(tmp_path):
     path, identities = tmp_path / "weights.safetensors", set()
     for name in ("mdrl-ul", "sdrl-ul"):
-        path.write_bytes(shipped_for(name, find(name, "multicell"), make_config(MULTI)).path.read_bytes())
+        path.write_bytes(shipped_for(name, find(name, make_config(MULTI)), make_config(MULTI)).path.read_bytes())
         identities.add(make_config(MULTI, power=UlnnAllocator(path)).describe()["power"])
     assert len(identities) == 2
 

@@ -9,7 +9,7 @@ import torch
 import noma_agents
 import noma_envs
 from noma_agents import weights
-from noma_agents.catalogue import AGENTS, find, is_learner
+from noma_agents.catalogue import find, is_learner, lineups
 from noma_agents.episodes import split_seed
 from noma_agents.multicell.choice import choose
 from noma_agents.multicell.mdrl_ul.mdrlnn import normalise
@@ -20,7 +20,7 @@ from noma_bench.entries import config_for
 from noma_envs import make_config, multicell
 from support import FAIR, FLAT, MULTI, SELECTIVE, TRAFFIC, snapshots
 
-LEARNERS = [name for name in AGENTS["multicell"] if is_learner(find(name, "multicell"))]
+LEARNERS = [name for name in lineups()[MULTI] if is_learner(find(name, make_config(MULTI)))]
 
 
 def mean_reward(policy, config, episodes=2):
@@ -28,7 +28,7 @@ def mean_reward(policy, config, episodes=2):
 
 
 def trained(name, config, episodes=2, **settings):
-    kind = find(name, config.family)
+    kind = find(name, config)
     learner = kind(config, kind.preset("default", config).replace(**settings))
     before = mean_reward(learner, config, episodes)
     for index in range(learner.settings.rounds):
@@ -49,7 +49,7 @@ def test_each_learner_solves_a_tiny_fixed_problem(name):
         "episode_length": 1,
         "circuit_power_w": 3.0,
     }
-    config = config_for(find(name, "multicell"), MULTI, keywords)
+    config = config_for(find(name, make_config(MULTI)), MULTI, keywords)
     best = mean_reward(noma_agents.load("optimum", joint := config.replace(power="agent")), joint)
     if "drla" in name:  # they have ten power levels
         envs = gym.make_vec(MULTI, 60 * 30, power="agent", action_format="discrete", **keywords)
@@ -81,7 +81,7 @@ def test_the_scheduling_graph_learns():
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_shipped_weights_beat_their_untrained_selves(name):
-    kind = find(name, "multicell")
+    kind = find(name, make_config(MULTI))
     untrained = evaluate(kind(config_for(kind, MULTI, {})), name="untrained", episodes=6)
     assert Board([evaluate(name, episodes=6), untrained]).difference(name, "untrained").low > 0
 
@@ -90,7 +90,7 @@ def test_shipped_weights_beat_their_untrained_selves(name):
 def test_agents_play_in_any_action_space_singly_and_in_batches(action_format):
     keywords = {} if action_format == "allocator" else {"power": "agent", "action_format": action_format}
     env, envs = gym.make(MULTI, **keywords), gym.make_vec(MULTI, 3, **keywords)
-    for name in set(AGENTS["multicell"]) - {"drla-fixed", "mdrla-fixed"}:
+    for name in lineups()[MULTI]:
         agent = noma_agents.load(name, noma_envs.parallel_env(MULTI, **keywords))
         for face in (env, envs):
             action, state = agent.predict(face.reset(seed=0)[0], state=None, deterministic=True)
@@ -122,7 +122,7 @@ def test_equations_9_and_11():
 
 
 def test_the_paper_preset():
-    kind = find("mdrl-ul", "multicell")
+    kind = find("mdrl-ul", make_config(MULTI))
     paper = kind.presets["paper"]
     assert (paper.channel_samples, paper.batch_size, paper.pair_learning_rate, paper.power_learning_rate) == (
         750,
@@ -211,7 +211,7 @@ def test_sb3_is_told_how_an_episode_ended(adapter, task, truncated):
 
 
 def test_weights_for_another_size_or_damaged_ones_are_refused(tmp_path):
-    source = weights.shipped_for("mdrl-ul", find("mdrl-ul", "multicell"), make_config(MULTI)).path
+    source = weights.shipped_for("mdrl-ul", find("mdrl-ul", make_config(MULTI)), make_config(MULTI)).path
     for name in ("mdrl-ul", source):
         with pytest.raises(ValueError, match="subchannels=4, not 3"):
             noma_agents.load(name, make_config(MULTI, subchannels=3))

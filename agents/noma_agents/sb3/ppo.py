@@ -8,7 +8,8 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
-from noma_agents.learner import CENTRAL_REWARDS, PLANNING_SLOTS, Learner, Settings
+from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings, planning_slots
+from noma_agents.needs import FAIRNESS
 from noma_agents.sb3.vec_env import CentralVecEnv, SharedVecEnv
 
 
@@ -42,7 +43,7 @@ class Ppo(Learner):
         if not config.discount:
             return settings
         return settings.replace(
-            slots=PLANNING_SLOTS[config.family], envs=64, steps=5, batch_size=960, epochs=2, width=64, gae_lambda=0.0
+            slots=planning_slots(config), envs=64, steps=5, batch_size=960, epochs=2, width=64, gae_lambda=0.0
         )
 
     @classmethod
@@ -101,9 +102,9 @@ class Ippo(Ppo):
     @classmethod
     def interface(cls, config: Any) -> dict[str, Any]:
         """On the tasks with a memory, the team's reward and the global view drown what one link does."""
-        if not config.discount:
+        if config.ledger is None:
             return {}
-        reward = "difference" if config.family == "fair" else "cell"
+        reward = "difference" if FAIRNESS.holds(config) else "cell"
         return {"power": "dinkelbach", "observation": "local", "reward": reward}
 
     def act(self, observations: np.ndarray) -> Any:

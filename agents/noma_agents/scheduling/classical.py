@@ -6,24 +6,32 @@ from typing import Any, ClassVar
 import numpy as np
 
 from noma_agents.agent import INTERFACE
+from noma_agents.needs import QUEUES
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import UNCAPPED
 from noma_envs import TASKS
 from noma_envs.allocation.groups import pair_index
+from noma_envs.multicell import MultiCellConfig
+from noma_envs.objectives.fair import Fairness
+from noma_envs.objectives.traffic import Queues
 
 
 class Classical(Scheduler):
     """The first parameter is the logarithm of the weights' scale, which trades rate against the price of energy."""
 
-    tuned: ClassVar[dict[str, tuple[float, ...]]]  # by family, at the task's defaults
+    tuned: ClassVar[dict[type, tuple[float, ...]]]  # for each kind of ledger, at the task's defaults
 
     def __init__(self, config: Any, parameters: Sequence[float] | None = None) -> None:
         super().__init__(config)
-        self.parameters = self.tuned[config.family] if parameters is None else tuple(parameters)
-        defaults = next(task for task in TASKS.values() if task.family == config.family).describe()
+        self.parameters = self.shipped_parameters(config) if parameters is None else tuple(parameters)
+        defaults = TASKS["NOMA-MultiCellTraffic-v0" if QUEUES.holds(config) else "NOMA-MultiCellFair-v0"].describe()
         changed = [key for key, value in config.describe().items() if value != defaults.get(key)]
         if parameters is None and set(changed) - set(INTERFACE):
             self.caveat = "tuned for the default keywords"
+
+    @classmethod
+    def shipped_parameters(cls, config: MultiCellConfig) -> tuple[float, ...]:
+        return cls.tuned[Queues if QUEUES.holds(config) else Fairness]
 
     def weights(self, users: Users) -> np.ndarray:
         return np.ones(users.features.shape[:2])
@@ -35,7 +43,7 @@ class Classical(Scheduler):
 class MaxRate(Classical):
     """The one-slot sum-rate solver. On Traffic it knows who has packets, and nothing more of the queues."""
 
-    tuned = {"fair": (0.0,), "traffic": (-1.87,)}
+    tuned = {Fairness: (0.0,), Queues: (-1.87,)}
 
     def values(self, users: Users) -> tuple[np.ndarray, np.ndarray]:
         slopes, caps = super().values(users)
@@ -45,7 +53,7 @@ class MaxRate(Classical):
 class RoundRobin(Classical):
     """A cell's users, or those with packets, take the links in turn. The solver sets the power."""
 
-    tuned = {"fair": (0.0, 1.01, 1.73), "traffic": (-1.97, 0.66)}
+    tuned = {Fairness: (0.0, 1.01, 1.73), Queues: (-1.97, 0.66)}
 
     def weights(self, users: Users) -> np.ndarray:
         return (
@@ -75,7 +83,7 @@ class RoundRobin(Classical):
 class ProportionalFair(Classical):
     """Weights 1 / (offset + throughput so far)^power, with an offset that shrinks as the episode runs out."""
 
-    tuned = {"fair": (0.0, 0.95, 0.04, 1.62), "traffic": (-0.73, 0.67, -1.55, -0.75)}
+    tuned = {Fairness: (0.0, 0.95, 0.04, 1.62), Queues: (-0.73, 0.67, -1.55, -0.75)}
 
     def weights(self, users: Users) -> np.ndarray:
         _, power, offset, foresight = self.parameters
@@ -85,7 +93,7 @@ class ProportionalFair(Classical):
 class MaxWeight(Classical):
     """Weights equal to the backlog, with rates capped at it."""
 
-    tuned = {"traffic": (-2.81,)}
+    tuned = {Queues: (-2.81,)}
 
     def weights(self, users: Users) -> np.ndarray:
         return users.backlog
@@ -94,7 +102,7 @@ class MaxWeight(Classical):
 class DelayAware(Classical):
     """`MaxWeight` with a power of the backlog, raised by the head-of-line age, and lowered by the mean gain."""
 
-    tuned = {"traffic": (-2.51, -0.03, 2.44, 0.76)}
+    tuned = {Queues: (-2.51, -0.03, 2.44, 0.76)}
 
     def weights(self, users: Users) -> np.ndarray:
         _, power, urgency, compensation = self.parameters

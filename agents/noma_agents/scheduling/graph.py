@@ -11,12 +11,15 @@ import numpy as np
 import torch
 
 from noma_agents.episodes import training_starts
-from noma_agents.learner import CENTRAL_REWARDS, PLANNING_SLOTS, Learner, Settings
+from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings, planning_slots
+from noma_agents.needs import QUEUES
 from noma_agents.networks import adam, descend
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
+from noma_envs.objectives.fair import Fairness
+from noma_envs.objectives.traffic import Queues
 
-FEATURES, MARGIN_FEATURES = {"fair": 11, "traffic": 15}, 2
+FEATURES, MARGIN_FEATURES = {Fairness: 11, Queues: 15}, 2
 _WEIGHTS, _MARGINS = np.array([[0.13, 0.05, 0.15, 0.25], [0.8, 1.4, 1.1, 1.3]], np.float32)  # untrained
 
 
@@ -70,22 +73,22 @@ class Graph(Learner, Scheduler):
 
     @classmethod
     def preset(cls, name: str, config: Any) -> Any:
-        tuned = {"episode_length": 200, "pairs": 20, "learning_rate": 0.04} if config.family == "traffic" else {}
-        return super().preset(name, config).replace(slots=PLANNING_SLOTS[config.family], **tuned)
+        tuned = {"episode_length": 200, "pairs": 20, "learning_rate": 0.04} if QUEUES.holds(config) else {}
+        return super().preset(name, config).replace(slots=planning_slots(config), **tuned)
 
     @classmethod
     def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
         return {"reward": CENTRAL_REWARDS}
 
     def build(self) -> None:
-        count = FEATURES[self.config.family]
-        size = TIERS * (count + MARGIN_FEATURES) if self.config.family == "traffic" else count
+        count = FEATURES[type(self.config.ledger)]
+        size = TIERS * (count + MARGIN_FEATURES) if QUEUES.holds(self.config) else count
         self.network = torch.nn.ParameterDict({"weight": torch.zeros(size)})
         self.optimiser = adam(self.network.parameters(), self.settings.learning_rate)
         self.perturbations: np.ndarray | float = 0.0
 
     def values(self, users: Users) -> tuple[np.ndarray, np.ndarray]:
-        features, count = node_features(users), FEATURES[self.config.family]
+        features, count = node_features(users), FEATURES[type(self.config.ledger)]
         weight = self.network.get_parameter("weight").detach().numpy() + self.perturbations
         weight = weight.reshape(-1, TIERS if users.queued else 1, count + MARGIN_FEATURES * users.queued).swapaxes(1, 2)
         factors = np.exp(np.clip(features @ weight[:, :count], -10, 10))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from noma_agents.multicell.agent import JointAgent
+from noma_agents.needs import QUEUES
 from noma_agents.scheduling.solver import TIERS, UNCAPPED, schedule
 from noma_envs import checks
 from noma_envs.objectives.traffic import FULL
@@ -24,7 +25,7 @@ class Users:
         """`observations` are `Scheduler.recall`'s. Levels are on the observation's scale: 20 dB to the unit."""
         self.config, self.observations = config, observations[:, : config.observation_size]
         self.features = config.read_features(self.observations)
-        self.queued = config.family == "traffic"
+        self.queued = QUEUES.holds(config)
         self.time_left = self.observations[:, -1:]
         self.site_levels = observations[:, config.observation_size :].reshape(
             len(observations), config.cells, -1

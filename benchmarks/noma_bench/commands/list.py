@@ -1,6 +1,7 @@
 import dataclasses
 
-from noma_agents.catalogue import AGENTS, canonical, find, is_learner
+from noma_agents.catalogue import agents_for, canonical, imported, is_learner, listed
+from noma_agents.listed import Listed
 from noma_bench.commands.values import task_id
 from noma_bench.tables import Table
 from noma_envs import TASKS, checks, make_config
@@ -13,19 +14,24 @@ def run(name: str | None = None, /) -> None:
         name: A task, to see its keywords, or a learner, to see its settings.
     """
     if name is None:
-        rows = []
-        for family, agents in AGENTS.items():
-            tasks = ", ".join(task for task, config in TASKS.items() if config.family == family)
-            rows += [(tasks, {"agent": agent, "what it is": summary}) for agent, (_, summary) in agents.items()]
+        tasks: dict[tuple[Listed, ...], list[str]] = {}
+        for task, config in TASKS.items():
+            tasks.setdefault(tuple(agents_for(config).values()), []).append(task)
+        rows = [
+            (", ".join(ids), {"agent": one.name, "what it is": one.summary})
+            for agents, ids in tasks.items()
+            for one in agents
+        ]
         Table("Tasks and their agents", rows).show()
     elif ":" in name or name.lower() in map(str.lower, TASKS):
         defaults = make_config(task := task_id(name)).describe()
         Table(task, [("", {"keyword": key, "default": repr(value)}) for key, value in defaults.items()]).show()
     else:
         name = canonical(name)
-        checks.choice("task or agent", name, [*TASKS, *(agent for agents in AGENTS.values() for agent in agents)])
-        for family in (family for family, agents in AGENTS.items() if name in agents):
-            title, kind = f"{name} ({family}): {AGENTS[family][name][1]}", find(name, family)
+        checks.choice("task or agent", name, [*TASKS, *dict.fromkeys(one.name for one in listed())])
+        for one in (one for one in listed() if one.name == name):
+            title = f"{name}: {one.summary}. It needs {'; '.join(need.what for need in one.needs)}."
+            kind = imported(f"noma_agents.{one.target}")
             if not is_learner(kind):
                 print(title)
                 continue

@@ -6,7 +6,7 @@ from noma_agents.catalogue import canonical, find, is_learner
 from noma_agents.storage import digest
 from noma_bench.commands import output
 from noma_bench.commands.values import assignments, grid, settings_like, task_id
-from noma_bench.entries import DEFAULT_TASK
+from noma_bench.entries import DEFAULT_TASK, problem_config
 from noma_bench.executors import Workers
 from noma_bench.experiments.lab import LABELS, Lab, Point, spelt
 from noma_bench.jobs import Job, finish, raise_failures
@@ -50,7 +50,7 @@ def run(
         checks.choice("metric", metric, LABELS)
     task, seeds = task_id(task), checks.integer("seeds", seeds, 1)
     sweep = _Sweep(task, assignments(env), assignments(set), assignments(train_at), seeds, episodes, out, device)
-    kinds = {canonical(agent): find(agent, make_config(task).family) for agent in agents}
+    kinds = {canonical(agent): find(agent, problem_config(task, assignments(env))) for agent in agents}
     learners = {agent: kind for agent, kind in kinds.items() if is_learner(kind)}
     keywords, settings = sweep.divided(grid(over), learners)
     cases = [sweep.case(a, learners.get(a), point, settings) for a in kinds for point in combinations(keywords)]

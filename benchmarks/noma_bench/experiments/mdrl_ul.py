@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_agents.catalogue import AGENTS, find, is_learner
+from noma_agents.catalogue import find, is_learner, lineups
 from noma_bench.board import Board
 from noma_bench.evaluation import evaluate
 from noma_bench.experiments.lab import Lab, Point, Study
@@ -169,8 +169,8 @@ def halves(lab: Lab) -> None:
 def shipped(lab: Lab) -> None:
     """Each learner's shipped weights against its untrained self."""
     rows = []
-    for agent in lab.some([name for name in AGENTS["multicell"] if is_learner(find(name, "multicell"))]):
-        kind = find(agent, "multicell")
+    for agent in lab.some([name for name in lineups()[TASK] if is_learner(find(name, make_config(TASK)))]):
+        kind = find(agent, make_config(TASK))
         untrained = kind(make_config(TASK, **kind.interface(make_config(TASK))))
         board = Board(
             [evaluate(agent, episodes=lab.episodes), evaluate(untrained, name="untrained", episodes=lab.episodes)]

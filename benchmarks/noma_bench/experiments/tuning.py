@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_agents.catalogue import AGENTS, find
+from noma_agents.catalogue import agents_for, find
 from noma_bench import protocol
 from noma_bench.experiments.lab import Lab, Study
 from noma_envs import make_config
@@ -42,7 +42,7 @@ def tune(kind: Any, config: Any, quick: bool = False) -> tuple[list[float], floa
             "reward"
         ].mean()
 
-    start = np.array(kind.tuned[config.family])
+    start = np.array(kind.shipped_parameters(config))
     simplex = start + 0.6 * np.eye(len(start) + 1, len(start), -1)
     options = {"initial_simplex": simplex, "maxfev": 3 if quick else 8 * len(start), "xatol": 0.03, "fatol": 1.0}
     found = minimize(loss, start, method="Nelder-Mead", options=options)
@@ -54,12 +54,12 @@ def schedulers(lab: Lab) -> None:
     rows = []
     for task in ("NOMA-MultiCellFair-v0", "NOMA-MultiCellTraffic-v0"):
         config = make_config(task, **{"episode_length": 12} if lab.quick else {})
-        for name in lab.some([name for name in AGENTS[config.family] if hasattr(find(name, config.family), "tuned")]):
-            kind = find(name, config.family)
+        for name in lab.some([name for name in agents_for(config) if hasattr(find(name, config), "tuned")]):
+            kind = find(name, config)
             log = protocol.play(kind(config), config, "validation", 2 if lab.quick else 64)
             parameters, reward = tune(kind, config, lab.quick)
             shipped = {
-                "shipped parameters": str(list(kind.tuned[config.family])),
+                "shipped parameters": str(list(kind.shipped_parameters(config))),
                 "reward": f"{log['reward'].mean():.4f}",
             }
             rows.append(

@@ -17,7 +17,7 @@ def agents(tasks: tuple[str, ...]) -> Table:
         for name in ENTRIES[task]:
             entry = resolve(name, task, {})
             cells = {"agent": name, "decision ms": f"{1e3 * protocol.decision_seconds(entry.policy, entry.config):.3f}"}
-            if is_learner(find(name, entry.config.family)):
+            if is_learner(find(name, entry.config)):
                 cells["training slots a second"] = f"{_training_rate(Run.plan(name, task)):,.0f}"
             rows.append((task, cells))
     return Table("Agents on one core", rows)

@@ -25,7 +25,7 @@ class UlnnAllocator:
     @property
     def identity(self) -> str:
         """What stored results know it by: a run that is trained again in the same folder is another allocator."""
-        if not is_path(self.source, "multicell"):
+        if not is_path(self.source):
             return str(self.source)
         return digest(Weights.open(Path(self.source)).path.read_bytes())
 
