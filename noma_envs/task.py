@@ -24,6 +24,7 @@ from noma_envs.interface.layout import Axes, Layout
 from noma_envs.interface.team import Team
 from noma_envs.part import Info, Part, Per, Slot, State
 from noma_envs.scenario.settings import Scenario, rosters
+from noma_envs.scoring import Scoring
 from noma_envs.settings import Keywords, Settings
 from noma_envs.threads import spread
 
@@ -65,6 +66,7 @@ class Task(ABC):
         sections: Each group of keywords, with the task's defaults, under the name of its attribute.
         pinned: The sections' keywords that the task does not offer.
         own_parts: The parts that it always has. They run before a user's.
+        scoring: What its leaderboard shows.
         changeable: What a part's `before` may change.
         keywords: All keywords as they were validated. `replace(**config.keywords)` gives the same task.
     """
@@ -72,6 +74,7 @@ class Task(ABC):
     sections: ClassVar[dict[str, Settings]]
     pinned: ClassVar[tuple[str, ...]] = ()
     own_parts: ClassVar[tuple[Part, ...]] = ()
+    scoring: ClassVar[Scoring] = Scoring()
     changeable: tuple[str, ...] = (*MOVES, "gains")
 
     keywords: dict[str, Any]
