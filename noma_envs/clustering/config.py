@@ -10,8 +10,9 @@ from noma_envs import checks
 from noma_envs.channel.settings import Propagation, Replay
 from noma_envs.clustering import power
 from noma_envs.clustering.owners import Owners
-from noma_envs.clustering.team import LabelControls, UserTeam, write_observations
+from noma_envs.clustering.team import UserTeam, write_observations
 from noma_envs.config import TaskConfig
+from noma_envs.interface.controls import UserChoices
 from noma_envs.interface.layout import Axes
 from noma_envs.part import Info, Slot, State
 from noma_envs.scenario.settings import Scenario
@@ -98,8 +99,8 @@ class ClusteringConfig(TaskConfig):
         return self.noise_w, self.band_hz, self.max_power_w / self.subcarriers, margin, self.min_rate_bps
 
     @cached_property
-    def controls(self) -> LabelControls:
-        return LabelControls(self.users)
+    def controls(self) -> UserChoices:
+        return UserChoices(self.users, self.users, "cluster number")
 
     @property
     def agent_count(self) -> int:

@@ -3,41 +3,14 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
-from noma_envs import checks
-from noma_envs.interface.controls import Controls, Lead
+from noma_envs.interface.controls import Controls
 from noma_envs.interface.layout import Layout
 from noma_envs.interface.scaling import scale_gain
 from noma_envs.interface.team import Team
 from noma_envs.jit import kernel
 from noma_envs.part import Info, Per
 from noma_envs.threads import Rows
-
-
-class LabelControls(Controls):
-    """A cluster number for each user."""
-
-    def __init__(self, users: int) -> None:
-        self.users, self.limit = users, np.array([users])
-
-    def space(self) -> spaces.Space:
-        return spaces.MultiDiscrete([self.users] * self.users)
-
-    def agent_space(self) -> spaces.Space:
-        return spaces.Discrete(self.users)
-
-    def read(self, action: Any, lead: Lead, name: str = "action") -> np.ndarray:
-        """An int64 copy `[B, K]`."""
-        values = checks.array(name, action, (*lead, self.users), np.int64).reshape(-1, 1, self.users)
-        if (at := checks.first_out_of_range(values, self.limit)) >= 0:
-            raise ValueError(
-                f"cluster number {values.flat[at]} of user {at % self.users} is not from 0 to {self.users - 1}"
-            )
-        return values[:, 0]
-
-    def join(self, actions: Any, lead: Lead) -> Any:
-        return actions
 
 
 class UserTeam(Team):

@@ -37,6 +37,31 @@ class Controls(ABC):
         return None
 
 
+class UserChoices(Controls):
+    """One of `choices` for each user, who is an agent. Errors call it by `noun`."""
+
+    def __init__(self, users: int, choices: int, noun: str) -> None:
+        self.users, self.choices, self.noun, self.limit = users, choices, noun, np.array([choices])
+
+    def space(self) -> spaces.Space:
+        return spaces.MultiDiscrete([self.choices] * self.users)
+
+    def agent_space(self) -> spaces.Space:
+        return spaces.Discrete(self.choices)
+
+    def read(self, action: Any, lead: Lead, name: str = "action") -> np.ndarray:
+        """An int64 copy `[B, K]`."""
+        values = checks.array(name, action, (*lead, self.users), np.int64).reshape(-1, 1, self.users)
+        if (at := checks.first_out_of_range(values, self.limit)) >= 0:
+            raise ValueError(
+                f"{self.noun} {values.flat[at]} of user {at % self.users} is not from 0 to {self.choices - 1}"
+            )
+        return values[:, 0]
+
+    def join(self, actions: Any, lead: Lead) -> Any:
+        return actions
+
+
 class Grouped(Controls):
     """Another format with one agent for every `count` of its agents. Their actions stand side by side."""
 
