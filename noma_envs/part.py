@@ -141,6 +141,7 @@ class Slot:
 
     blanks: Any  # arrays that a task copies, where that is faster than making new ones
     plan: Any  # what the task's `plan` leaves for its `evaluate`
+    outcome: Any  # what its `evaluate` leaves for its own parts
     members: np.ndarray
     power_w: np.ndarray
     member_power_w: np.ndarray

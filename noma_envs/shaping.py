@@ -46,6 +46,8 @@ def shape(
         return rewards - opening.reward
     if config.reward == "cell":
         info["agent_rewards"] = played.cell_rewards.repeat(agents // config.cells, axis=1)
+    elif config.reward == "difference" and (differences := config.differences(played)) is not None:
+        info["agent_rewards"] = differences
     elif config.reward == "difference":
         info["agent_rewards"], outlook = np.empty((played.batch, agents)), player.outlook(next_states)
         for agent in range(agents):

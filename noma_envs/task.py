@@ -391,6 +391,10 @@ class Task(ABC):
         """For `reward="difference"`: replace the arrays of the slot's plan by ones in which an agent sends nothing."""
         raise NotImplementedError
 
+    def differences(self, slot: Slot) -> np.ndarray | None:
+        """`[B, agents]`: a played slot's difference rewards, if the task has them without playing it again."""
+        return None
+
     def greedy_choice(self, slot: Slot) -> Any:
         """For `reward="over_greedy"`: what `plan` gets from the baseline."""
         raise NotImplementedError
