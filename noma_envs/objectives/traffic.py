@@ -94,15 +94,19 @@ class Queues(Ledger):
         return arrivals
 
     def after(self, state: State, slot: Slot) -> None:
-        users, config = slot.user_rates_bps.shape, slot.config
-        counts, rewards = np.empty((4, *users), np.int64), np.empty(users)
+        rewards = self.send(state, slot, slot.user_rates_bps, slot.config.slot_s / self.packet_bits)
+        pay_users(slot, rewards, self.cost_per_w(slot.config))
+
+    def send(self, state: State, slot: Slot, rates: np.ndarray, packets_per_rate: float) -> np.ndarray:
+        """Serve the queues for a slot at `rates` `[B, K]`, and add the counts to `info`. Returns minus the drops."""
+        counts, rewards = np.empty((4, *rates.shape), np.int64), np.empty(rates.shape)
         state.packets, state.features = state.packets.copy(), np.empty(state.packets.shape, np.float32)
-        _serve(
-            slot.user_rates_bps, config.slot_s / self.packet_bits, state.arrivals, slot.time, slot.length,
-            self.buffer_packets, state.packets, state.features, counts, rewards,
+        serve(
+            rates, packets_per_rate, state.arrivals, slot.time, slot.length, self.buffer_packets, state.packets,
+            state.features, counts, rewards,
         )  # fmt: skip
         slot.info.update(zip(COUNTS, counts))
-        pay_users(slot, rewards, self.cost_per_w(config))
+        return rewards
 
     def outlook(self, state: State) -> np.ndarray:
         """A packet that is still queued will be dropped unless someone sends it. Without this, a link's difference
@@ -122,7 +126,7 @@ def switch(uniforms: np.ndarray, burst_slots: float, idle_slots: float) -> np.nd
 
 
 @small_kernel
-def _serve(
+def serve(
     rates_bps: np.ndarray,
     packets_per_bps: float,
     arrivals: np.ndarray,
