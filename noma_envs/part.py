@@ -139,6 +139,7 @@ class Slot:
     offsets_db: np.ndarray  # [B, K], under link adaptation
     block_draws: np.ndarray  # [B, N, K], the same
 
+    imagined: bool = False  # whether it is played only to find out what another action would have earned
     blanks: Any  # arrays that a task copies, where that is faster than making new ones
     plan: Any  # what the task's `plan` leaves for its `evaluate`
     outcome: Any  # what its `evaluate` leaves for its own parts

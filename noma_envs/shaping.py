@@ -41,6 +41,7 @@ def shape(
     rewards, info, agents = played.reward, played.info, config.agent_count
     info["team_reward"] = rewards.copy()
     if config.reward == "over_greedy":
+        opening.imagined = True
         config.plan(opening, config.greedy_choice(opening), player.threads)
         player.settle(opening, states)
         return rewards - opening.reward
@@ -52,7 +53,7 @@ def shape(
         info["agent_rewards"], outlook = np.empty((played.batch, agents)), player.outlook(next_states)
         for agent in range(agents):
             without = played.copy()
-            without.done = opening.done
+            without.done, without.imagined = opening.done, True
             config.silence(without, agent)
             foregone = outlook - player.outlook(player.settle(without, states))
             info["agent_rewards"][:, agent] = rewards - without.reward + foregone
