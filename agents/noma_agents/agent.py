@@ -11,7 +11,7 @@ from noma_agents.needs import Need, require
 from noma_envs.config import TaskConfig
 
 # The keywords that change how an agent acts or learns, and not the problem.
-INTERFACE = ("power", "action_format", "agents", "observation", "reward")
+INTERFACE = ("power", "action_format", "agents", "observation", "neighbours", "reward")
 
 
 class Agent(ABC):

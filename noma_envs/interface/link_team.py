@@ -9,6 +9,7 @@ from noma_envs import checks
 from noma_envs.interface.controls import Controls
 from noma_envs.interface.layout import Layout
 from noma_envs.interface.link_views import LinkViews
+from noma_envs.interface.neighbour_views import NeighbourViews
 from noma_envs.interface.scaling import LIMIT
 from noma_envs.interface.team import Team
 from noma_envs.part import Info, Per
@@ -37,7 +38,7 @@ class LinkTeam(Team):
         self,
         scenario: Scenario,
         per_cell: int,
-        viewer: LinkViews | OwnViews,
+        viewer: LinkViews | NeighbourViews | OwnViews,
         observation_size: int,
         controls: Controls,
         reported: dict[str, Per],
@@ -51,6 +52,15 @@ class LinkTeam(Team):
 
     def fill(self, observations: np.ndarray, views: np.ndarray) -> None:
         self.viewer.fill(observations, views)
+
+    def neighbours(self, observations: np.ndarray) -> np.ndarray:
+        """`[B, agents, count]`: the agents that each one hears from in this slot, in the order of its view, and -1 for
+        none. A link's are on its own subchannel. The count is 0 unless the views are those of "neighbours"."""
+        if not isinstance(self.viewer, NeighbourViews):
+            return np.empty((len(observations), self.size, 0), np.int64)
+        cells = self.viewer.neighbour_cells(observations)[:, :, None]
+        agents = np.where(cells < 0, -1, cells * self.per_cell + np.arange(self.per_cell)[:, None])
+        return agents.reshape(len(observations), self.size, self.viewer.count)
 
     def own_infos(self, agents: list[str], info: Info) -> dict[str, dict[str, Any]]:
         pairs, power_w = info["pairs"], info["power_w"]

@@ -66,8 +66,10 @@ class LinkViews:
 
     @cached_property
     def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each agent's positions `[agents, view_size]`, their `_blocks`, and the values that follow a seat `[4, count]`: their column,
-        seat, stride and position when empty. While the rosters stay the same, the positions have that worked in."""
+        """The positions `[agents, view_size]`, their `_blocks`, and the values that follow a seat `[4, count]`.
+
+        Those have a column, a seat, a stride and a position when empty. Fixed rosters are worked into the positions.
+        """
         agents = [divmod(agent, self.per_cell) for agent in range(self.cells * self.per_cell)]
         positions = np.array(
             [np.concatenate([one.positions for one in self._sources(m, n).values()], axis=None) for m, n in agents]
@@ -87,7 +89,7 @@ class LinkViews:
         return positions, _blocks(positions.ravel()), table
 
     def _sources(self, m: int, n: int) -> dict[str, Source]:
-        """The parts of the view from cell m's subchannel n. Cells, subchannels and users run from the agent's own on."""
+        """The parts of the view from cell m's subchannel n. Cells, subchannels and users start at its own."""
         scenario, cells, subchannels, users = self.scenario, self.cells, self.subchannels, self.users
         ratios, band = self.central.size, subchannels * users
         loudest, leaks = ratios + band, ratios + 2 * band
@@ -146,8 +148,8 @@ def _value_axes(per: Per) -> Axes:
 def _blocks(positions: np.ndarray) -> np.ndarray:
     """`[count, 2]`: to where in an environment's views, and from where in the row, to copy four values at once.
 
-    That is over twice as fast as one by one. A block may run past its stretch of consecutive positions, and the next one
-    then overwrites the excess. The last three values are left to be copied one by one.
+    That is over twice as fast as one by one. A block may run past its stretch of consecutive positions, and the next
+    one then overwrites the excess. The last three values are left to be copied one by one.
     """
     blocks, count, at = np.empty((len(positions), 2), np.uint32), 0, 0
     while at + 4 <= len(positions):

@@ -18,9 +18,11 @@ from noma_envs.evaluator import Evaluator
 from noma_envs.guard import BEFORE
 from noma_envs.interface.actions import FORMATS, Choice, FactoredControls, LinkControls
 from noma_envs.interface.controls import Controls, Grouped
+from noma_envs.interface.last_slot import LastSlot
 from noma_envs.interface.layout import Axes
 from noma_envs.interface.link_team import LinkTeam, OwnViews
 from noma_envs.interface.link_views import LinkViews
+from noma_envs.interface.neighbour_views import NeighbourViews
 from noma_envs.interface.settings import Interface
 from noma_envs.multicell import fused
 from noma_envs.objectives.fair import Fairness
@@ -165,6 +167,7 @@ class MultiCellConfig(TaskConfig):
     def all_parts(self) -> tuple[Part, ...]:
         """The built-in parts come first, so that a user's can change what they have set."""
         parts = [*self._task_parts, *[OuterLoop()] * (self.phy.rate_model == "mcs")]
+        parts += [self.last_slot] if self.last_slot else []
         return tuple(sorted(parts, key=lambda part: part.guarded))
 
     @cached_property
@@ -241,11 +244,21 @@ class MultiCellConfig(TaskConfig):
         return links * per_cell // self.subchannels if owner == "link" else firsts[owner] * per_cell
 
     @cached_property
+    def last_slot(self) -> LastSlot | None:
+        """The part that remembers the last slot, where the agents' views show it."""
+        wanted = self.interface.observation == "neighbours"
+        return LastSlot(self.interface.neighbours, self.places, self.phy.uplink, self.noise_w) if wanted else None
+
+    @cached_property
     def team(self) -> LinkTeam:
         observation, per_cell = self.interface.observation, self.agent_count // self.cells
-        viewer: LinkViews | OwnViews
+        viewer: LinkViews | NeighbourViews | OwnViews
         if callable(observation):
             viewer = OwnViews(self.bound(observation), self.agent_count, self.observation_size)
+        elif self.last_slot:
+            remembered = self.last_slot.observations(self)
+            added = {name: per for name, per in self.declared("observations").items() if name not in remembered}
+            viewer = NeighbourViews(self.scenario, self.layout, added, self.last_slot.neighbours, self.agents == "link")
         else:
             added = self.declared("observations")
             viewer = LinkViews(self.scenario, self.layout, added, observation == "local", per_cell)
