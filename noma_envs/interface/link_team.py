@@ -53,11 +53,11 @@ class LinkTeam(Team):
     def fill(self, observations: np.ndarray, views: np.ndarray) -> None:
         self.viewer.fill(observations, views)
 
-    def neighbours(self, observations: np.ndarray) -> np.ndarray:
+    def neighbours(self, observations: np.ndarray) -> np.ndarray | None:
         """`[B, agents, count]`: the agents that each one hears from in this slot, in the order of its view, and -1 for
-        none. A link's are on its own subchannel. The count is 0 unless the views are those of "neighbours"."""
-        if not isinstance(self.viewer, NeighbourViews):
-            return np.empty((len(observations), self.size, 0), np.int64)
+        none. A link's are on its own subchannel. It is None if the views show no neighbours."""
+        if not isinstance(self.viewer, NeighbourViews) or not self.viewer.count:
+            return None
         cells = self.viewer.neighbour_cells(observations)[:, :, None]
         agents = np.where(cells < 0, -1, cells * self.per_cell + np.arange(self.per_cell)[:, None])
         return agents.reshape(len(observations), self.size, self.viewer.count)

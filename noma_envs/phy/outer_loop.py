@@ -18,7 +18,7 @@ class OuterLoop(Part):
         return {"offsets": Per("user")}
 
     def reset(self, state: State, slot: Slot) -> None:
-        state.offsets_db = np.zeros(slot.serving.shape, np.float32)
+        state.offsets_db = np.zeros((slot.batch, slot.config.total_users), np.float32)
 
     def before(self, state: State, slot: Slot) -> None:
         slot.offsets_db = state.offsets_db

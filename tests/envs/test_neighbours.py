@@ -57,7 +57,8 @@ def test_views_match_plain_loops(task, keywords):
         config.user_weights(config.read_features(before))[b],
         info["user_rates_bps"][b] / config.band_hz / 4,
     )
-    central, heard_from = config.layout.split(env.state()[b]), team.neighbours(env.state())[b]
+    central = config.layout.split(env.state()[b])
+    heard_from = team.neighbours(env.state())[b] if config.neighbours else np.empty((team.size, 0), int)
     cells, subchannels, by_link = config.cells, config.subchannels, config.agents == "link"
 
     def heard(m, n, k):
@@ -208,7 +209,7 @@ def test_any_observation_in_the_space_gives_views_and_real_neighbours():
     observations = np.random.default_rng(0).uniform(-8, 8, (9, config.observation_size)).astype(np.float32)
     assert np.abs(config.team.views(observations)).max() <= 8
     assert set(config.team.neighbours(observations).ravel()) <= set(range(-1, config.team.size))
-    assert make_config(FAIR).team.neighbours(np.zeros((2, 1))).shape == (2, 12, 0)
+    assert make_config(FAIR).team.neighbours(np.zeros((2, 1))) is None
 
 
 @pytest.mark.parametrize("count", [-1, 33, 1.5, "many"])
