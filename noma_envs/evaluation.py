@@ -9,6 +9,7 @@ The arrays are checked ones, for B environments with M cells, N subchannels, K u
     strong_shares    [B, M, N]      the agents' own split between two places, if they choose it
     member_power_w   [B, M, N, U]   filled in from the link's watts, unless `with_watts` says that it is given
     sinrs            [B, M, N, U]   filled in, if wanted
+    lanes                           working space, from `phy.lanes.new_lanes`
 
 An array that is not there has no rows.
 """
@@ -16,7 +17,7 @@ An array that is not there has no rows.
 import numpy as np
 
 from noma_envs._kernels.fastmath import exp
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, kernel, lean_kernel, small_kernel
 from noma_envs.objectives.reward import team_reward
 from noma_envs.phy import mcs
 from noma_envs.phy.decoding import decode, shannon_rates
@@ -33,14 +34,14 @@ from noma_envs.phy.lanes import (
     WATTS,
     WEIGHT,
     load_plan,
-    new_lanes,
     unload,
 )
 from noma_envs.phy.splits import split
-from noma_envs.threads import Rows
+from noma_envs.rules import MIN_RATE
+from noma_envs.threads import Room, Rows
 
 
-@kernel
+@lean_kernel
 def play(
     gains: Rows,
     known: Rows,
@@ -55,10 +56,13 @@ def play(
     user_rates_bps: Rows,
     sum_rates_bps: Rows,
     rewards: Rows,
+    lanes: Room,
 ) -> None:
     """With Shannon's rates."""
-    lanes, width = new_lanes(members)
-    lanes[MIN_SINR].fill(rules[0].min_sinr)
+    width = lanes.shape[2] // (members.shape[1] * members.shape[2])
+    for u in range(lanes.shape[1] if rules[0].split == MIN_RATE else 0):
+        for i in range(lanes.shape[2]):
+            lanes[MIN_SINR, u, i] = rules[0].min_sinr
     for start in range(0, len(gains), width):
         count = min(width, len(gains) - start)
         load_plan(members, weights, power_w, member_power_w, with_watts, start, count, lanes)
@@ -85,6 +89,7 @@ def play_blocks(
     user_rates_bps: Rows,
     sum_rates_bps: Rows,
     rewards: Rows,
+    lanes: Room,
     offsets_db: Rows,
     draws: Rows,
     blocks: Rows,
@@ -95,7 +100,8 @@ def play_blocks(
     `blocks` and `block_errors`, each `[B, K]`, arrive as zeros and count what each user was sent, and lost.
     """
     _, cells, subchannels, places = members.shape
-    (lanes, width), links = new_lanes(members), cells * subchannels
+    links = cells * subchannels
+    width = lanes.shape[2] // links
     backoffs, own_draws = np.ones(lanes.shape[1:], np.float32), np.ones(lanes.shape[1:], np.float32)
     for start in range(0, len(gains), width):
         count = min(width, len(gains) - start)
@@ -145,7 +151,7 @@ def _plan(
         unload(lanes, WATTS, start, count, member_power_w)
 
 
-@kernel
+@small_kernel
 def _settle(
     lanes: np.ndarray,
     members: np.ndarray,
@@ -160,21 +166,33 @@ def _settle(
 ) -> None:
     """Add the members' rates up for each user and each environment, and pay the reward."""
     _, cells, subchannels, places = members.shape
-    users, links = members.reshape(-1), cells * subchannels
+    users, by_user, links = members.reshape(-1), user_rates_bps.reshape(-1), cells * subchannels
     if len(sinrs):
         unload(lanes, SINR, start, count, sinrs)
-    at = np.uint64(start * links * places)
+    for i in range(np.uint64(start * user_rates_bps.shape[1]), np.uint64((start + count) * user_rates_bps.shape[1])):
+        by_user[i] = 0
     for e in range(count):
         b = np.uint64(start + e)
-        rate_bps = worth_bps = spent_w = 0.0
-        for k in range(user_rates_bps.shape[1]):
-            user_rates_bps[b, k] = 0
-        for i in range(np.uint64(e * links), np.uint64((e + 1) * links)):
-            spent_w += lanes[LINK_W, 0, i]
-            for u in range(places):
-                rate = lanes[RATE_BPS, u, i]  # 0 for an empty place
-                user_rates_bps[b, np.uint64(max(users[at], 0))] += rate
-                rate_bps += rate
-                worth_bps += rate * lanes[WEIGHT, u, i]
-                at += np.uint64(1)
+        if places == 2:  # a constant lets the compiler unroll the inner loop
+            rate_bps, worth_bps, spent_w = _add_up(lanes, users, 2, links, e, b, user_rates_bps)
+        else:
+            rate_bps, worth_bps, spent_w = _add_up(lanes, users, places, links, e, b, user_rates_bps)
         sum_rates_bps[b], rewards[b] = rate_bps, team_reward(worth_bps, spent_w, user_rates_bps, weights, b, rules)
+
+
+@formula
+def _add_up(
+    lanes: np.ndarray, users: np.ndarray, places: int, links: int, e: int, b: int, user_rates_bps: np.ndarray
+) -> tuple[float, float, float]:
+    """For environment b, which is number e in the lanes: its sum rate, its weighted sum rate, and its watts."""
+    rate_bps = worth_bps = spent_w = 0.0
+    at = b * np.uint64(links * places)
+    for i in range(np.uint64(e * links), np.uint64((e + 1) * links)):
+        spent_w += lanes[LINK_W, 0, i]
+        for u in range(places):
+            rate = lanes[RATE_BPS, u, i]  # 0 for an empty place
+            user_rates_bps[b, np.uint64(max(users[at], 0))] += rate
+            rate_bps += rate
+            worth_bps += rate * lanes[WEIGHT, u, i]
+            at += np.uint64(1)
+    return rate_bps, worth_bps, spent_w

@@ -36,7 +36,7 @@ class Evaluator:
         slot.info = info = slot_info(user_rates, sum_rates, plan.pairs, plan.repaired, power_w, members, member_power_w)
         arguments = (
             gains, NO_MEMBER_VALUES if slot.known is gains else slot.known, members, slot.weights, self.rules, power_w,
-            plan.strong_shares, with_watts, member_power_w, sinrs, user_rates, sum_rates, slot.reward,
+            plan.strong_shares, with_watts, member_power_w, sinrs, user_rates, sum_rates, slot.reward, slot.lanes,
         )  # fmt: skip
         if self.blocks:
             info["blocks"], info["block_errors"] = counts = np.zeros((2, *user_rates.shape), np.int64)
@@ -54,8 +54,8 @@ class Evaluator:
         """For plans of the shape `places`, which is `[B, M, N, U]`."""
         batch, links, by_user = places[0], places[:3], (places[0], users)
         info = slot_info(
-            np.zeros(by_user, np.float32), np.zeros(batch, np.float32), np.zeros(links, np.int64), np.zeros(links, bool),
-            np.zeros(links, np.float32), np.full(places, -1), np.zeros(places, np.float32),
+            np.zeros(by_user, np.float32), np.zeros(batch, np.float32), np.zeros(links, np.int64),
+            np.zeros(links, bool), np.zeros(links, np.float32), np.full(places, -1), np.zeros(places, np.float32),
         )  # fmt: skip
         if self.blocks:
             info |= {key: np.zeros(by_user, np.int64) for key in ("blocks", "block_errors")}

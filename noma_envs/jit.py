@@ -42,6 +42,11 @@ def small_kernel(function: F) -> F:
     return _cached(function, _nrt=False)
 
 
+def lean_kernel(function: F) -> F:
+    """A `small_kernel` that releases the lock, so that threads can share it. Its caller lends it any working space."""
+    return _cached(function, nogil=True, _nrt=False)
+
+
 def _cached(function: F, **options: Any) -> F:
     """Numba drops a cached kernel only when the kernel's own file changes. The cache folder is therefore named after
     the text of every compiled module that the kernel's module imports.

@@ -141,6 +141,8 @@ class Slot:
 
     imagined: bool = False  # whether it is played only to find out what another action would have earned
     blanks: Any  # arrays that a task copies, where that is faster than making new ones
+    lanes: np.ndarray  # the kernels' working space
+    room: np.ndarray
     plan: Any  # what the task's `plan` leaves for its `evaluate`
     outcome: Any  # what its `evaluate` leaves for its own parts
     members: np.ndarray

@@ -58,6 +58,7 @@ class Simulator:
         self.knowledge = Knowledge(config.estimation, self.channel.gains, config.max_gain) if config.imperfect else None
         self.parts = _guarded(config)
         self.guards = [part for part in self.parts if isinstance(part, Guard)]
+        self._befores, self._afters, self._observers = map(self._hooks, ("before", "after", "observe"))
         self.states = [State() for _ in self.parts]
         self.slot = Slot()
         self.slot.batch, self.slot.time, self.slot.done, self.slot.weights = batch, self.slots, self.nobody, NO_WEIGHTS
@@ -119,8 +120,8 @@ class Simulator:
         slot.config, slot.length = config, self.episode_length
         if self.guards:
             slot, choice, states = self._lend(choice)
-        for part, state in zip(self.parts, states):
-            part.before(state, slot)
+        for index, before in self._befores:
+            before(states[index], slot)
         opening = slot if config.reward == "team" else slot.copy()
         config.plan(slot, choice, self.threads)
         next_states = self.settle(slot, states)
@@ -141,13 +142,27 @@ class Simulator:
         self._refresh()
         return rewards, info, ended
 
+    def step_single(self, action: Any) -> tuple[np.ndarray, float, bool, Info]:
+        """For a batch of one: the next observation, the reward, whether the episode has ended, and the info, all with
+        no batch axis."""
+        rewards, info, ended = self.step(action, (), self.everyone)
+        own = {}
+        for key, value in info.items():  # faster than a comprehension before Python 3.12
+            own[key] = value[0]
+        return self.observe()[0], rewards.item(), ended.item(), own
+
+    def step_quietly(self, action: Any) -> tuple[np.ndarray, float, bool]:
+        """`step_single` with the observation as `[1, size]`, and with the info left in `last_info`."""
+        rewards, _, ended = self.step(action, (), self.everyone)
+        return self.observe(), rewards.item(), ended.item()
+
     def settle(self, slot: Slot, states: list[State]) -> list[State]:
-        """Evaluate the slot's plan, and let the parts read the outcome. Returns their next states, and keeps nothing."""
+        """Evaluate the slot's plan, and let the parts read the outcome. Returns their next states."""
         self.config.evaluate(slot, self.threads)
-        next_states = []
-        for part, state in zip(self.parts, states):
-            next_states.append(State(**state.__dict__))
-            part.after(next_states[-1], slot)
+        next_states = states.copy()
+        for index, after in self._afters:
+            next_states[index] = state = State(**states[index].__dict__)
+            after(state, slot)
         return next_states
 
     def outlook(self, states: list[State]) -> Any:
@@ -162,8 +177,8 @@ class Simulator:
         """Fresh observations `[B, size]`."""
         observations, slot, columns = np.empty(self._observed, np.float32), self.slot, self._columns
         self.config.observe(slot, self.states, self.threads, observations)
-        for part, state in zip(self.parts, self.states):
-            for name, values in part.observe(state, slot).items():
+        for index, observe in self._observers:
+            for name, values in observe(self.states[index], slot).items():
                 observations[:, columns[name]] = values.reshape(self.batch, -1)
         if "time_left" in columns:
             _write_time_left(self.slots, self.episode_length, observations)
@@ -209,6 +224,11 @@ class Simulator:
         """Of the running episode or, until its first step, of the one before."""
         slots, reward, rate_bps = self.totals.T.copy()
         return {"slots": slots.astype(np.int64), "reward": reward, "mean_sum_rate_bps": rate_bps / np.maximum(slots, 1)}
+
+    def _hooks(self, name: str) -> list[tuple[int, Any]]:
+        """The parts that override a hook: each one's number, and its method."""
+        idle = getattr(Part, name)
+        return [(i, getattr(part, name)) for i, part in enumerate(self.parts) if getattr(type(part), name) is not idle]
 
     def _first_info(self) -> Info:
         config, info = self.config, self.config.blank_info(self.batch)

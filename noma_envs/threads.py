@@ -17,6 +17,7 @@ from noma_envs.jit import F
 MAX_THREADS = 256
 
 Rows = Annotated[np.ndarray, "a row for each environment, or none at all"]
+Room = Annotated[np.ndarray, "working space, of which each thread needs a copy"]
 
 
 def spread(function: F, threads: int) -> F:
@@ -25,13 +26,15 @@ def spread(function: F, threads: int) -> F:
 
 
 def _run(function: Callable[..., None], threads: int, *arguments: Any) -> None:
-    divided = _divided(function)
+    divided = _annotated(function, Rows)
     batch = len(arguments[divided[0]])
     shares = [list(arguments) for _ in range(threads)]
     for index, share in enumerate(shares):
         rows = slice(batch * index // threads, batch * (index + 1) // threads)
         for place in divided:
             share[place] = share[place][rows]
+        for place in _annotated(function, Room):
+            share[place] = share[place].copy()
     others = [_pool(os.getpid()).submit(function, *share) for share in shares[:-1]]
     try:
         function(*shares[-1])
@@ -43,9 +46,9 @@ def _run(function: Callable[..., None], threads: int, *arguments: Any) -> None:
 
 
 @cache
-def _divided(function: Callable[..., None]) -> list[int]:
+def _annotated(function: Callable[..., None], annotation: Any) -> list[int]:
     parameters = inspect.signature(inspect.unwrap(function), eval_str=True).parameters.values()
-    return [place for place, parameter in enumerate(parameters) if parameter.annotation is Rows]
+    return [place for place, parameter in enumerate(parameters) if parameter.annotation is annotation]
 
 
 @cache

@@ -59,7 +59,7 @@ def equal_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) 
     """It asks for too much where `limit` will share it out."""
     if config.phy.uplink:
         return slot.user_power_w[np.arange(len(members))[:, None, None, None], members].astype(np.float32)
-    return (slot.max_power_w / members.shape[2]).astype(np.float32)[..., None].repeat(members.shape[2], axis=2)
+    return (slot.max_power_w / members.shape[2]).astype(np.float32).repeat(members.shape[2]).reshape(members.shape[:3])
 
 
 def default_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) -> np.ndarray:

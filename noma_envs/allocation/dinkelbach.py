@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from noma_envs._kernels.fastmath import TINY, ZERO
+from noma_envs._kernels.fastmath import ONE, TINY, ZERO
 from noma_envs.allocation.tile import (
     BEND,
+    BUDGET,
+    DAMPING,
     HARM,
     POWER,
     RATE,
@@ -15,12 +17,13 @@ from noma_envs.allocation.tile import (
     update_rates,
     update_slopes,
 )
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, kernel, small_kernel
 from noma_envs.threads import Rows
 
 START_SHARE = 0.1  # of a typical power: starting low lets the links that suffer most from interference stay off
 
 _VECTOR = 8  # lanes in one instruction
+_MANY = 16  # environments in a tile
 _LANES, _TILE_GAINS = 256, 2**16  # a tile stays in the processor's cache
 
 
@@ -29,20 +32,45 @@ def allocate(
     gains: Rows, members: Rows, weights: Rows, max_power_w: Rows, rules: np.ndarray, rounds: int, power_w: Rows
 ) -> None:
     """Fill `power_w[B, M, N]` for `members[B, M, N, U]`, with U at most 2, within `max_power_w[B, M]`."""
+    heard, work, links, _ = tile_for(gains)
+    _allocate(gains, members, weights, max_power_w, rules, rounds, power_w, heard, work, links)
+
+
+@small_kernel
+def _allocate(
+    gains: np.ndarray,
+    members: np.ndarray,
+    weights: np.ndarray,
+    max_power_w: np.ndarray,
+    rules: np.ndarray,
+    rounds: int,
+    power_w: np.ndarray,
+    heard: np.ndarray,
+    work: np.ndarray,
+    links: np.ndarray,
+) -> None:
     rule, (batch, cells, subchannels, _) = rules[0], gains.shape
-    heard, work, links, width = tile_for(gains)
-    link, budgets_w = (rule.split, rule.shares[0], rule.residual), np.ones(work.shape[1:], np.float32)
+    link, width = (rule.split, rule.shares[0], rule.residual), work.shape[2] // subchannels
+    idle_w, bill_per_w = np.float32(rule.idle_w), np.float32(rule.bill_per_w)
     for start in range(0, batch, width):
         count = min(width, batch - start)
-        _load(gains, members, weights, max_power_w, rules, start, count, heard, work, budgets_w)
+        _load(gains, members, weights, max_power_w, rules, start, count, heard, work)
         for _ in range(rounds):
             update_rates(heard, work, links, link)
             update_slopes(heard, work, links, link)
-            improve(work, budgets_w, np.float32(rule.idle_w), np.float32(rule.bill_per_w), subchannels, count)
+            if width >= _MANY:
+                _improve_many(work, idle_w, bill_per_w, subchannels)
+            else:
+                improve(work, work[BUDGET], idle_w, bill_per_w, subchannels, count)
         for e in range(count):
             for m in range(cells):
                 for n in range(subchannels):
-                    power_w[np.uint64(start + e), m, n] = work[POWER, m, np.uint64(e * subchannels + n)]
+                    power_w[np.uint64(start + e), m, n] = work[POWER, m, _lane(e, n, subchannels, width)]
+
+
+@formula
+def _lane(e: int, n: int, subchannels: int, width: int) -> np.uint64:
+    return np.uint64(n * width + e if width >= _MANY else e * subchannels + n)
 
 
 @formula
@@ -66,22 +94,26 @@ def _load(
     count: int,
     heard: np.ndarray,
     work: np.ndarray,
-    budgets_w: np.ndarray,
 ) -> None:
     """A member that is alone is paired with itself, which gives the link the same rate."""
     _, cells, subchannels, places = members.shape
-    per_noise, last = np.float32(1 / rules[0].noise_w), np.uint64(places - 1)
+    per_noise, efficient_w, last = np.float32(1 / rules[0].noise_w), rules[0].efficient_w, np.uint64(places - 1)
+    budget_w, start_w, width = -1.0, ZERO, work.shape[2] // subchannels
     for e in range(count):
         b = np.uint64(start + e)
         for m in range(cells):
-            start_w = START_SHARE * (min(rules[0].efficient_w, max_power_w[b, m]) / subchannels)
+            if max_power_w[b, m] != budget_w:
+                budget_w = max_power_w[b, m]
+                start_w = np.float32(START_SHARE * (min(efficient_w, budget_w) / subchannels))
             for n in range(subchannels):
-                lane = np.uint64(e * subchannels + n)
+                lane = _lane(e, n, subchannels, width)
                 first, second = members[b, m, n, 0], members[b, m, n, last]
-                anyone = max(first, second, 0)
-                one, two = np.uint64(anyone if first < 0 else first), np.uint64(anyone if second < 0 else second)
-                scale = ZERO if max(first, second) < 0 else per_noise
-                work[POWER, m, lane], budgets_w[m, lane] = start_w * (scale > 0), max_power_w[b, m]
+                scale, work[POWER, m, lane], work[BUDGET, m, lane] = per_noise, start_w, budget_w
+                if first | second < 0:
+                    first = second = max(first, second)
+                    if first < 0:
+                        first, second, scale, work[POWER, m, lane] = 0, 0, ZERO, ZERO
+                one, two = np.uint64(first), np.uint64(second)
                 if len(weights):
                     work[WEIGHT, m, lane], work[WEIGHT + 1, m, lane] = weights[b, one], weights[b, two]
                 for c in range(np.uint64(cells)):
@@ -131,3 +163,57 @@ def improve(
             if spent_w > budgets_w[m, first]:
                 for lane in range(first, first + span):
                     work[POWER, m, lane] *= budgets_w[m, first] / spent_w
+
+
+@formula
+def _improve_many(work: np.ndarray, idle_w: float, bill_per_w: float, subchannels: int) -> None:
+    """`improve` to the same bits, where subchannel n of environment e is lane n * width + e.
+
+    The sums over each environment then vectorise, which saves a batch a third of its time, and costs a single
+    environment as much.
+    """
+    _, cells, lanes = work.shape
+    width = lanes // subchannels
+    price, total = work[DAMPING, 0], work[DAMPING + 1, 0]  # rows that are free until the next round
+    for e in range(width):
+        price[e] = total[e] = ZERO
+    for m in range(cells):
+        for n in range(subchannels):
+            for e in range(width):
+                lane = np.uint64(n * width + e)
+                price[e] += (
+                    work[WEIGHT, m, lane] * work[RATE, m, lane] + work[WEIGHT + 1, m, lane] * work[RATE + 1, m, lane]
+                )
+                total[e] += work[POWER, m, lane]
+    for e in range(width):
+        price[e] = price[e] * bill_per_w / (idle_w + bill_per_w * total[e])
+    for m in range(cells):
+        for e in range(width):
+            total[e] = ZERO
+        for n in range(subchannels):
+            for e in range(width):
+                lane = np.uint64(n * width + e)
+                total[e] += work[POWER, m, lane] * (work[SLOPE, m, lane] - work[HARM, m, lane] - price[e])
+        for e in range(width):
+            total[e] = price[e] + max(total[e], ZERO) / max(work[BUDGET, m, e], TINY)
+        for n in range(subchannels):
+            for e in range(width):
+                work[HARM, m, np.uint64(n * width + e)] += total[e]
+        for lane in range(lanes):
+            work[POWER, m, lane] = best_response(
+                work[POWER, m, lane],
+                work[SLOPE, m, lane],
+                work[BEND, m, lane],
+                work[HARM, m, lane],
+                work[BUDGET, m, lane],
+            )
+        for e in range(width):
+            total[e] = ZERO
+        for n in range(subchannels):
+            for e in range(width):
+                total[e] += work[POWER, m, np.uint64(n * width + e)]
+        for e in range(width):
+            total[e] = work[BUDGET, m, e] / total[e] if total[e] > work[BUDGET, m, e] else ONE
+        for n in range(subchannels):
+            for e in range(width):
+                work[POWER, m, np.uint64(n * width + e)] *= total[e]

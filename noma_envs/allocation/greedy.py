@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from noma_envs.jit import kernel
+from noma_envs.jit import formula, small_kernel
 
 
 def greedy_seats(gains: np.ndarray, roster: np.ndarray, places: int, noise_per_w: float) -> np.ndarray:
@@ -13,39 +13,33 @@ def greedy_seats(gains: np.ndarray, roster: np.ndarray, places: int, noise_per_w
         roster: `[B, M, seats]`.
         noise_per_w: The noise power over that power.
     """
-    scores = np.empty((*gains.shape[:3], roster.shape[2]))
-    _score(gains, roster, noise_per_w, scores)
     seats = np.empty((*gains.shape[:3], places), np.int64)
-    highest(scores.reshape(-1, roster.shape[2]), seats.reshape(-1, places))
+    _choose(gains, roster, noise_per_w, np.empty(roster.shape[2]), seats)
     return seats
 
 
-@kernel
-def _score(gains: np.ndarray, roster: np.ndarray, noise_per_w: float, scores: np.ndarray) -> None:
-    batch, cells, subchannels, seats = scores.shape
+@small_kernel
+def _choose(gains: np.ndarray, roster: np.ndarray, noise_per_w: float, scores: np.ndarray, seats: np.ndarray) -> None:
+    batch, cells, subchannels, _ = seats.shape
     for b in range(batch):
         for m in range(cells):
             for n in range(subchannels):
-                for s in range(seats):
+                for s in range(len(scores)):
                     k, disturbance = np.uint64(max(roster[b, m, s], 0)), noise_per_w
                     for c in range(cells):
                         disturbance += (c != m) * gains[b, c, n, k]
-                    scores[b, m, n, s] = -1.0 if roster[b, m, s] < 0 else gains[b, m, n, k] / disturbance
+                    scores[s] = -1.0 if roster[b, m, s] < 0 else gains[b, m, n, k] / disturbance
+                choose_highest(scores, seats[b, m, n])
 
 
-@kernel
-def highest(scores: np.ndarray, chosen: np.ndarray) -> None:
-    """Fill each row of `chosen` with the columns of its highest `scores`, rising. The lower column wins a tie."""
-    count = chosen.shape[1]
-    for row in range(len(scores)):
-        for u in range(count):
-            best, best_score = 0, -np.inf
-            for s in range(scores.shape[1]):
-                if scores[row, s] > best_score:
-                    best, best_score = s, scores[row, s]
-            scores[row, np.uint64(best)], chosen[row, u] = -np.inf, best
-            for v in range(u):
-                chosen[row, v], chosen[row, u] = (
-                    min(chosen[row, v], chosen[row, u]),
-                    max(chosen[row, v], chosen[row, u]),
-                )
+@formula
+def choose_highest(scores: np.ndarray, chosen: np.ndarray) -> None:
+    """Fill `chosen` with the indices of the highest `scores`, rising. The lower wins a tie. `scores` is spoilt."""
+    for u in range(len(chosen)):
+        best, best_score = 0, scores[0]
+        for s in range(1, len(scores)):
+            best, best_score = s if scores[s] > best_score else best, max(best_score, scores[s])
+        scores[np.uint64(best)] = -np.inf
+        for v in range(u):
+            chosen[v], best = min(chosen[v], best), max(chosen[v], best)
+        chosen[u] = best

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from noma_envs import checks
-from noma_envs.allocation.seating import NO_GROUPS, seat
+from noma_envs.allocation.seating import NO_GROUPS, new_room, seat
 from noma_envs.jit import formula
 
 MAX_TABLE = 2**25  # seats, over all cells' groups
@@ -76,7 +76,7 @@ class Groups:
     def indices_of(self, seats: np.ndarray) -> np.ndarray:
         """`[B, M, N]`: the inverse of `seats_of`, for seats in any order, and -1 where a place is empty."""
         pairs, roster = np.empty(seats.shape[:3], np.int64), self.roster[None].repeat(len(seats), axis=0)
-        seat(roster, NO_GROUPS, self.sizes, False, pairs, seats.copy(), np.empty(pairs.shape, bool))
+        seat(roster, NO_GROUPS, self.sizes, False, pairs, seats.copy(), np.empty(pairs.shape, bool), new_room())
         return pairs
 
     def repair(self, pairs: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ class Groups:
         changed = np.zeros(pairs.shape, bool)
         if self.coverage:
             roster, members = self.roster[None].repeat(len(pairs), axis=0), (*pairs.shape, self.places)
-            seat(roster, self.table, self.sizes, True, pairs, np.empty(members, np.int64), changed)
+            seat(roster, self.table, self.sizes, True, pairs, np.empty(members, np.int64), changed, new_room())
         return changed
 
 

@@ -4,19 +4,27 @@ import math
 
 import numpy as np
 
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, lean_kernel
 from noma_envs.rules import MAX_PLACES
-from noma_envs.threads import Rows
+from noma_envs.threads import Room, Rows
 
 MAX_SEATS = 128  # in a cell
 NO_GROUPS = np.empty((0, 0, 0), np.int64)
 
+_NOBODY = MAX_SEATS  # an empty place's seat, which never waits
 _BINOMIALS = np.array([[math.comb(n, k) for k in range(MAX_PLACES + 1)] for n in range(MAX_SEATS + 1)])
 
 
-@kernel
+@lean_kernel
 def seat(
-    roster: Rows, table: np.ndarray, sizes: np.ndarray, coverage: bool, groups: Rows, members: Rows, repaired: Rows
+    roster: Rows,
+    table: np.ndarray,
+    sizes: np.ndarray,
+    coverage: bool,
+    groups: Rows,
+    members: Rows,
+    repaired: Rows,
+    room: Room,
 ) -> None:
     """Turn seats into users. A seat that is empty, or that a link names again, leaves its place empty.
 
@@ -30,69 +38,81 @@ def seat(
         groups: `[B, M, N]`. It leaves with the index of each group as played, or -1 if a place is empty.
         members: `[B, M, N, U]`.
         repaired: `[B, M, N]`, set to whether the rule changed the link.
+        room: From `new_room`.
     """
     batch, cells, subchannels, places = members.shape
-    indexed = len(table) > 0
-    waiting, seats = np.zeros(roster.shape[2] + 1, np.int64), np.empty(places, np.int64)
-    nobody = roster.shape[2]  # an empty place's seat, which never waits
+    seats, waiting, paired = room[:MAX_PLACES], room[MAX_PLACES:], places == 2 and len(table) > 0
     for b in range(batch):
         for m in range(cells):
-            left = 0
-            for s in range(nobody if coverage else 0):
-                waiting[s] = roster[b, m, s] >= 0
-                left += waiting[s]
+            users, left = roster[b, m], 0
+            for s in range(len(users) if coverage else 0):
+                waiting[s] = users[s] >= 0
+                left += users[s] >= 0
             for n in range(subchannels):
-                served, whole = 0, True
+                needed = min(places, left - places * (subchannels - 1 - n))  # of the users that still wait
+                if paired:  # the usual case, with no loop over the places: two users, and nothing to repair
+                    group = np.uint64(groups[b, m, n])
+                    one, two = np.uint64(table[m, group, 0]), np.uint64(table[m, group, 1])
+                    first, second, served = users[one], users[two], waiting[one] + waiting[two] if coverage else 0
+                    if first | second >= 0 and served >= needed:
+                        members[b, m, n, 0], members[b, m, n, 1], repaired[b, m, n] = first, second, False
+                        left, waiting[one], waiting[two] = left - served, 0, 0
+                        continue
+                whole = True
                 for u in range(places):
-                    s = table[m, np.uint64(groups[b, m, n]), u] if indexed else members[b, m, n, u]
-                    empty = s < 0 or roster[b, m, np.uint64(s)] < 0
-                    for v in range(0 if indexed else u):
+                    s = table[m, np.uint64(groups[b, m, n]), u] if len(table) else members[b, m, n, u]
+                    empty = s < 0 or users[np.uint64(s)] < 0
+                    for v in range(0 if len(table) else u):
                         empty |= seats[v] == s
-                    seats[u] = nobody if empty else s
-                    served, whole = served + waiting[np.uint64(seats[u])], whole and not empty
-                missing = min(places, left - places * (subchannels - 1 - n)) - served
-                repaired[b, m, n] = missing > 0
-                if missing > 0:
-                    _admit(waiting, missing, seats, indexed)
-                if missing > 0 or not (indexed and whole):
-                    groups[b, m, n] = _index(seats, sizes[m], nobody)
+                    seats[u] = _NOBODY if empty else s
+                    needed, whole = needed - waiting[np.uint64(seats[u])] * coverage, whole and not empty
+                repaired[b, m, n] = needed > 0
+                if needed > 0:
+                    _admit(waiting, needed, seats, places, len(table) > 0)
+                if needed > 0 or not (len(table) and whole):
+                    groups[b, m, n] = _index(seats, places, sizes[m])
                 for u in range(places):
                     at = np.uint64(seats[u])
-                    left, waiting[at] = left - waiting[at], 0
-                    members[b, m, n, u] = -1 if seats[u] == nobody else roster[b, m, at]
+                    left, waiting[at] = left - waiting[at] * coverage, 0
+                    members[b, m, n, u] = -1 if seats[u] == _NOBODY else users[at]
 
 
 @formula
-def _admit(waiting: np.ndarray, missing: int, seats: np.ndarray, in_order: bool) -> None:
+def new_room() -> np.ndarray:
+    return np.zeros(MAX_PLACES + MAX_SEATS + 1, np.int64)
+
+
+@formula
+def _admit(waiting: np.ndarray, missing: int, seats: np.ndarray, places: int, in_order: bool) -> None:
     """Put the lowest waiting seats in the places of the highest that are empty or already served."""
     newcomer = 0
     for _ in range(missing):
         while True:
             present = False
-            for u in range(len(seats)):
+            for u in range(places):
                 present |= seats[u] == newcomer
             if waiting[np.uint64(newcomer)] > present:
                 break
             newcomer += 1
         place, highest = 0, -1
-        for u in range(len(seats)):
+        for u in range(places):
             if seats[u] > highest and not waiting[np.uint64(seats[u])]:
                 place, highest = u, seats[u]
         seats[np.uint64(place)] = newcomer
-    for u in range(len(seats) if in_order else 0):
+    for u in range(places if in_order else 0):
         for v in range(u):
             seats[v], seats[u] = min(seats[v], seats[u]), max(seats[v], seats[u])
 
 
 @formula
-def _index(seats: np.ndarray, size: int, nobody: int) -> int:
+def _index(seats: np.ndarray, places: int, size: int) -> int:
     """A group's lexicographic rank: the number of groups, less those that come after it."""
-    index = _BINOMIALS[np.uint64(size), len(seats)] - 1
-    for u in range(len(seats)):
-        if seats[u] == nobody:
+    index = _BINOMIALS[np.uint64(size), places] - 1
+    for u in range(places):
+        if seats[u] == _NOBODY:
             return -1
         from_here = 0
-        for v in range(len(seats)):
+        for v in range(places):
             from_here += seats[v] >= seats[u]
         index -= _BINOMIALS[np.uint64(size - 1 - seats[u]), np.uint64(from_here)]
     return index

@@ -25,7 +25,8 @@ EXPOSURE = 9  # two rows: weighted rate lost per unit of interference
 SLOPE = 11  # d (the link's weighted rate) / d (its power)
 BEND = 12  # minus the second derivative, over the slope squared
 HARM = 13  # weighted rate lost in other cells per watt
-FIELDS = 14
+BUDGET = 14  # the cell's watts
+FIELDS = 15
 
 
 @formula

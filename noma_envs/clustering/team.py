@@ -8,7 +8,7 @@ from noma_envs.interface.controls import Controls
 from noma_envs.interface.layout import Layout
 from noma_envs.interface.scaling import scale_gain
 from noma_envs.interface.team import Team
-from noma_envs.jit import kernel
+from noma_envs.jit import kernel, lean_kernel
 from noma_envs.part import Info, Per
 from noma_envs.threads import Rows
 
@@ -58,7 +58,7 @@ def _fill_views(observations: np.ndarray, rows: int, out: np.ndarray) -> None:
                 out[b, k, start + np.uint64(i)] = observations[b, i]
 
 
-@kernel
+@lean_kernel
 def write_observations(gains: Rows, owners: Rows, noise_w: float, flat: bool, out: Rows) -> None:
     """The scaled gains `[J, K]`, and then each subcarrier's owner, one-hot."""
     batch, _, subcarriers, users = gains.shape

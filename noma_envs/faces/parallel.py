@@ -49,21 +49,22 @@ class NomaParallelEnv(SingleFace, TeamFace, ParallelEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict, dict]:
         self._begin(seed, self.simulator.everyone, options)
         self.agents = self.possible_agents.copy()
-        return self._report()
+        return self._report(self.simulator.observe())
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         simulator, agents = self.simulator, self.agents
         if not agents:
             raise NeedsReset("no episode is running: call reset() before step()")
-        rewards, info, ended = simulator.step(self.joint_action(actions), (), simulator.everyone)
-        observations, infos = self._report()
+        state, reward, ended = simulator.step_quietly(self.joint_action(actions))
+        observations, infos = self._report(state)
+        info = simulator.last_info
         if "agent_rewards" in info:
             earned = dict(zip(agents, info["agent_rewards"][0].tolist()))
         else:
-            earned = dict.fromkeys(self._nobody, rewards.item())
+            earned = dict.fromkeys(self._nobody, reward)
         terminations, truncations = self._nobody.copy(), self._nobody.copy()
-        if ended.item() or self.max_episode_steps:
-            terminated, truncated = map(np.ndarray.item, self._endings(ended))
+        if ended or self.max_episode_steps:
+            terminated, truncated = map(np.ndarray.item, self._endings(np.array([ended])))
             if terminated or truncated:
                 terminations, truncations = dict.fromkeys(agents, terminated), dict.fromkeys(agents, truncated)
                 self.agents = []
@@ -84,9 +85,11 @@ class NomaParallelEnv(SingleFace, TeamFace, ParallelEnv):
             stacked = {key: [one[key] for one in stacked] for key in stacked[0]}
         return self.simulator.config.team.join(stacked, ())
 
-    def _report(self) -> tuple[dict, dict]:
+    def _report(self, state: np.ndarray) -> tuple[dict, dict]:
         simulator, agents = self.simulator, self.possible_agents
         if self.render_mode == "human":
             self.render()
-        infos = simulator.config.team.infos(agents, simulator.last_info, simulator.channel.roster)
-        return dict(zip(agents, self._views()[0])), infos
+        team = simulator.config.team
+        views = np.empty((1, team.size, team.view_size), np.float32)
+        team.fill(state, views)
+        return dict(zip(agents, views[0])), team.infos(agents, simulator.last_info, simulator.channel.roster)

@@ -102,7 +102,7 @@ class NomaParallelVectorEnv(BatchFace, TeamFace):
         return self.simulator.observe()
 
     def action_masks(self) -> np.ndarray:
-        """`[B, agents, choices]`, false on empty seats and on the padding that makes spaces equal. Both may be played."""
+        """`[B, agents, choices]`, false on empty seats and on padding. Both are valid to play."""
         masks = self.config.team.action_masks(self.simulator.channel.roster)
         return super().action_masks()[:, None].repeat(self.num_agents, axis=1) if masks is None else masks
 

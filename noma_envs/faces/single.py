@@ -27,13 +27,10 @@ class NomaEnv(SingleFace, gymnasium.Env):
         return simulator.observe()[0], {key: value[0] for key, value in simulator.last_info.items()}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        simulator = self.simulator
-        rewards, info, ended = simulator.step(action, (), simulator.everyone)
+        observation, reward, ended, info = self.simulator.step_single(action)
         if self.render_mode == "human":
             self.render()
-        terminated, truncated, own = False, False, {}
-        for key, value in info.items():  # faster than a comprehension before Python 3.12
-            own[key] = value[0]
-        if ended.item():
-            terminated, truncated = map(np.ndarray.item, self._endings(ended))
-        return simulator.observe()[0], rewards.item(), terminated, truncated, own
+        if ended:
+            terminated, truncated = map(np.ndarray.item, self._endings(self.simulator.everyone))
+            return observation, reward, terminated, truncated, info
+        return observation, reward, False, False, info

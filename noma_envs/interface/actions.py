@@ -7,10 +7,11 @@ import numpy as np
 from gymnasium import spaces
 
 from noma_envs import checks
-from noma_envs.allocation.greedy import highest
+from noma_envs.allocation.greedy import choose_highest
 from noma_envs.allocation.groups import Groups, check_range
 from noma_envs.interface.controls import Controls, Lead, check_keys
 from noma_envs.interface.power_scale import LEVELS, actions_to_watts, take_levels, to_actions, to_levels
+from noma_envs.jit import small_kernel
 
 
 @dataclass(slots=True)
@@ -43,6 +44,8 @@ class LinkControls(Controls):
         self.batched = (-1, *groups.shape)
         self.power_shape = (*self.batched, powers) if by_member else self.batched
         self.padded = len(set(groups.sizes.tolist())) > 1
+        self.widths = {"power": powers, "split": splits} if splits else {"power": powers}  # under a Dict's keys
+        self.by_cell = (-1, self.cells, self.subchannels * powers)
         self.lay_out()
 
     def lay_out(self) -> None:
@@ -104,9 +107,7 @@ class LinkControls(Controls):
 
     def _watts(self, values: np.ndarray) -> np.ndarray:
         """From fresh float32 power actions, which it overwrites."""
-        if not actions_to_watts(
-            values.reshape(-1, self.cells, self.subchannels * self.powers), self.budgets_w, self.pooled
-        ):
+        if not actions_to_watts(values.reshape(self.by_cell), self.budgets_w, self.pooled):
             raise ValueError("the power action holds a NaN")
         return values.reshape(self.power_shape)
 
@@ -293,9 +294,9 @@ class BoxControls(LinkControls):
     """
 
     def lay_out(self) -> None:
-        sizes, extra = np.repeat(self.groups.sizes, self.subchannels), self.powers + self.splits
+        sizes, self.extra = np.repeat(self.groups.sizes, self.subchannels), self.powers + self.splits
         self.seats = int(sizes.max())
-        self.real = np.arange(self.seats + extra) < sizes[:, None]  # [links, padded width]
+        self.real = np.arange(self.seats + self.extra) < sizes[:, None]  # [links, padded width]
         self.real[:, self.seats :] = True
         self.size = int(self.real.sum())
 
@@ -306,19 +307,14 @@ class BoxControls(LinkControls):
         return spaces.Box(-1, 1, self.real.shape[1:], np.float32)
 
     def read(self, action: Any, lead: Lead) -> Choice:
-        given = checks.array("action", action, (*lead, self.size), np.float32).reshape(-1, self.size)
-        if np.isnan(given).any():
+        values = checks.array("action", action, (*lead, self.size), np.float32).reshape(-1, self.size)
+        links = len(values), self.cells, self.subchannels
+        seats, rest = np.empty((*links, self.groups.places), np.int64), np.empty((*links, self.extra), np.float32)
+        if not _read_box(values, self.groups.sizes, seats, rest):
             raise ValueError("the action holds a NaN")
-        values = np.minimum(np.maximum(given, -1, out=given), 1, out=given)
-        if self.padded:
-            values = np.full((len(given), *self.real.shape), -2, np.float32)
-            values[:, self.real] = given
-        values, powers_end = values.reshape(-1, self.real.shape[1]), self.seats + self.powers
-        seats = np.empty((len(values), self.groups.places), np.int64)
-        highest(values[:, : self.seats].copy(), seats)
-        shares = self._shares(values[:, powers_end:]) if self.splits else None
-        watts = self._watts(values[:, self.seats : powers_end].copy())
-        return Choice(None, watts, shares, seats.reshape(*self.batched, self.groups.places))
+        if not self.splits:
+            return Choice(None, self._watts(rest), None, seats)
+        return Choice(None, self._watts(rest[..., : self.powers].copy()), self._shares(rest[..., self.powers :]), seats)
 
     def encode(self, pairs: np.ndarray, power_w: Any, shares: Any = None) -> Any:
         scores = np.full((len(pairs), self.links, self.seats), -1, np.float32)
@@ -342,18 +338,32 @@ FORMATS: dict[str, type[LinkControls]] = {
 }
 
 
-def _widths(controls: LinkControls) -> dict[str, int]:
-    """A link's number of values under each continuous key of a Dict."""
-    return {"power": controls.powers, "split": controls.splits} if controls.splits else {"power": controls.powers}
+@small_kernel
+def _read_box(values: np.ndarray, sizes: np.ndarray, seats: np.ndarray, rest: np.ndarray) -> bool:
+    """Fill `seats[B, M, N, U]` from the scores, and `rest[B, M, N, any]`. Returns False if a value is a NaN."""
+    flat, sound = values.reshape(-1), True
+    for i in range(len(flat)):
+        sound &= flat[i] == flat[i]
+        flat[i] = min(max(flat[i], np.float32(-1)), np.float32(1))
+    at = 0
+    for b in range(len(seats)):
+        for m in range(seats.shape[1]):
+            for n in range(seats.shape[2]):
+                choose_highest(flat[at : at + sizes[m]], seats[b, m, n])
+                at += sizes[m]
+                for i in range(rest.shape[3]):
+                    rest[b, m, n, i] = flat[np.uint64(at + i)]
+                at += rest.shape[3]
+    return sound
 
 
 def _boxes(controls: LinkControls, links: int) -> dict[str, spaces.Space]:
-    return {key: spaces.Box(-1, 1, (links * width,), np.float32) for key, width in _widths(controls).items()}
+    return {key: spaces.Box(-1, 1, (links * width,), np.float32) for key, width in controls.widths.items()}
 
 
 def _continuous(controls: LinkControls, first_key: str, action: Any, lead: Lead) -> tuple[np.ndarray, Any]:
     """A Dict action's raw power values, and its shares."""
-    check_keys(action, [first_key, *_widths(controls)])
+    check_keys(action, [first_key, *controls.widths])
     power = checks.array("action['power']", action["power"], (*lead, controls.links * controls.powers), np.float32)
     if not controls.splits:
         return power, None
@@ -363,7 +373,7 @@ def _continuous(controls: LinkControls, first_key: str, action: Any, lead: Lead)
 
 def _joined(controls: LinkControls, first_key: str, actions: Any, lead: Lead) -> dict[str, np.ndarray]:
     """The continuous keys of the central Dict action, from the agents' own."""
-    widths = _widths(controls)
+    widths = controls.widths
     check_keys(actions, [first_key, *widths])
     return {
         key: checks.array(

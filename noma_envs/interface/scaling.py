@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from noma_envs._kernels.fastmath import exp, log
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, kernel, lean_kernel
 from noma_envs.threads import Rows
 
 LIMIT = np.float32(8)
@@ -30,7 +30,7 @@ def unscale_gain(observed: Any) -> Any:
     return exp((observed + _OFFSET) / _PER_NEPER)
 
 
-@kernel
+@lean_kernel
 def scale_gains(gains: Rows, noise_w: float, out: Rows) -> None:
     """Write each environment's gains, flat, to the start of its row of `out`."""
     flat = gains.reshape(len(out), -1)

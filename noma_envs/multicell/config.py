@@ -10,7 +10,7 @@ from noma_envs.allocation import allocators
 from noma_envs.allocation.greedy import greedy_seats
 from noma_envs.allocation.groups import Groups
 from noma_envs.allocation.planner import Planner
-from noma_envs.allocation.seating import MAX_SEATS
+from noma_envs.allocation.seating import MAX_SEATS, new_room
 from noma_envs.allocation.settings import Allocation, Allocator
 from noma_envs.channel.settings import Estimation, Propagation, Replay
 from noma_envs.config import TaskConfig
@@ -31,6 +31,7 @@ from noma_envs.objectives.settings import Goal
 from noma_envs.objectives.traffic import COUNTS, Queues
 from noma_envs.part import Info, Part, Slot
 from noma_envs.phy import mcs
+from noma_envs.phy.lanes import new_lanes
 from noma_envs.phy.outer_loop import OuterLoop
 from noma_envs.phy.pair import Link
 from noma_envs.phy.settings import Band, Links
@@ -43,7 +44,7 @@ _RATE_MARGIN = 1e-4  # that split="min_rate" adds, so that float32's rounding ma
 
 
 class MultiCellConfig(TaskConfig):
-    """The defaults follow section 6.1 of Sun et al., Sensors 25(9):2733, 2025. docs/multicell.md lists every keyword."""
+    """The defaults follow section 6.1 of Sun et al., Sensors 25(9):2733, 2025."""
 
     sections: ClassVar[dict[str, Settings]] = {
         "scenario": Scenario(),
@@ -288,6 +289,7 @@ class MultiCellConfig(TaskConfig):
             np.full(users, self.user_power_w),
         )
         slot.allowed = np.ones(users, bool)
+        slot.lanes, slot.room = new_lanes((slot.batch, *self.pairs.shape, self.places)), new_room()
         slot.weights = slot.priorities = self.priority_rows(slot.batch)
 
     def plan(self, slot: Slot, choice: Choice, threads: int) -> None:

@@ -1,7 +1,7 @@
 """A shortcut for one environment of the paper's task.
 
 Calling a kernel costs about as much as one environment's physics. So where `covers` allows it, a single call runs the
-kernels that `Simulator.step` and `observe` would call in turn. Tests hold the two equal.
+kernels that `Simulator.step_single` would call in turn. Tests hold the two equal.
 """
 
 from typing import Any
@@ -15,7 +15,6 @@ from noma_envs.allocation.seating import seat
 from noma_envs.channel.fading import fade_independently
 from noma_envs.checks import first_out_of_range
 from noma_envs.evaluator import slot_info
-from noma_envs.interface.controls import Lead
 from noma_envs.interface.scaling import scale_gains
 from noma_envs.jit import small_kernel
 from noma_envs.part import Info
@@ -62,41 +61,53 @@ def covers(config: Task, defaults: Keywords) -> bool:
     )
 
 
+class _BatchOfOne(dict):
+    """An info whose values get their batch axis only when they are read."""
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        return dict.__getitem__(self, key)[None]
+
+    def items(self) -> Any:
+        return [(key, self[key]) for key in self]
+
+    def __reduce__(self) -> tuple:
+        return dict, (self.items(),)
+
+
 class FusedSimulator(Simulator):
     def __init__(self, config: Task) -> None:
         super().__init__(config, 1, 1)
         channel: Any = self.channel
         problem: Any = config
-        groups, blank = problem.pairs, self._blank
-        self.links, self.shape, self.next_observations = config.cells * config.subchannels, (1, *groups.shape), None
-        self.blanks = (  # copying them is faster than making new arrays
-            self.nobody, np.zeros(1), np.zeros(self._observed, np.float32), blank["user_rates_bps"],
-            blank["sum_rate_bps"], blank["repaired"],
-            allocators.equal_watts(problem, self.slot, blank["members"], 1), blank["members"], blank["member_power_w"],
+        groups, slot, blank = problem.pairs, self.slot, self._blank
+        self.links = (config.cells * config.subchannels,)
+        blanks = (
+            np.zeros(self._observed, np.float32), blank["user_rates_bps"], blank["pairs"], blank["repaired"],
+            allocators.equal_watts(problem, slot, blank["members"], 1), blank["members"], blank["member_power_w"],
         )  # fmt: skip
+        self.single_blanks = tuple(one[0] for one in blanks)  # copying them is faster than making new arrays
+        self.ended, self.rewards, self.sum_rates = self.nobody.copy(), np.zeros(1), np.zeros(1, np.float32)
         self.fixed: Any = (
             channel.gains, channel.band_means, channel.streams, channel.roster, self.slots, self.totals, groups.table,
-            groups.sizes, groups.counts, groups.coverage, self.slot.max_power_w, config.rules,
-            allocators.rounds(problem) if config.power == "dinkelbach" else 0,
+            groups.sizes, groups.counts, groups.coverage, slot.max_power_w, slot.room, slot.lanes, config.rules,
+            allocators.rounds(problem) if config.power == "dinkelbach" else 0, self.everyone, self.ended, self.rewards,
+            self.sum_rates,
         )  # fmt: skip
 
-    def restart(self, mask: np.ndarray, keys: np.ndarray | None = None, start: np.ndarray | None = None) -> None:
-        self.next_observations = None
-        super().restart(mask, keys, start)
-
-    def step(self, action: Any, lead: Lead, mask: np.ndarray) -> tuple[np.ndarray, Info, np.ndarray]:
+    def step_single(self, action: Any) -> tuple[np.ndarray, float, bool, Info]:
         if self.started:
-            pairs = checks.array("action", action, (*lead, self.links), np.int64).reshape(self.shape)
-            outputs = tuple(map(np.ndarray.copy, self.blanks))
-            if _step(*self.fixed, mask, pairs, self.episode_length, *outputs):
-                ended, rewards, self.next_observations, rates, total, repaired, power_w, members, watts = outputs
-                self.last_info = info = slot_info(rates, total, pairs, repaired, power_w, members, watts)
-                return rewards, info, ended
-        return super().step(action, lead, mask)  # which names the fault
+            observation, rates, pairs, repaired, power_w, members, watts = map(np.ndarray.copy, self.single_blanks)
+            chosen = checks.array("action", action, self.links, np.int64)
+            played = chosen, self.episode_length, observation, rates, pairs, repaired, power_w, members, watts
+            if _step(*self.fixed + played):
+                info = slot_info(rates, self.sum_rates[0], pairs, repaired, power_w, members, watts)
+                self.last_info = _BatchOfOne(info)
+                return observation, self.rewards.item(), self.ended.item(), info
+        return super().step_single(action)  # which names the fault
 
-    def observe(self) -> np.ndarray:
-        observations, self.next_observations = self.next_observations, None
-        return super().observe() if observations is None else observations
+    def step_quietly(self, action: Any) -> tuple[np.ndarray, float, bool]:
+        observation, reward, ended, _ = self.step_single(action)
+        return observation[None], reward, ended
 
 
 @small_kernel
@@ -112,34 +123,46 @@ def _step(
     counts: np.ndarray,
     coverage: bool,
     max_power_w: np.ndarray,
+    room: np.ndarray,
+    lanes: np.ndarray,
     rules: np.ndarray,
     rounds: int,
     mask: np.ndarray,
-    pairs: np.ndarray,
-    length: int,
     ended: np.ndarray,
     rewards: np.ndarray,
-    observations: np.ndarray,
-    user_rates_bps: np.ndarray,
     sum_rates_bps: np.ndarray,
+    action: np.ndarray,
+    length: int,
+    observation: np.ndarray,
+    user_rates_bps: np.ndarray,
+    pairs: np.ndarray,
     repaired: np.ndarray,
     power_w: np.ndarray,
     members: np.ndarray,
     member_power_w: np.ndarray,
 ) -> bool:
-    """`power_w` arrives as equal power. Returns False, and keeps nothing, if the action or the episode is not valid."""
-    if first_out_of_range(pairs, counts) >= 0:
+    """The arrays from `action` on have no batch axis, and `power_w` arrives as equal power.
+
+    Returns False, and keeps nothing, if the action is out of range or the episode is over.
+    """
+    links, places = (1, *pairs.shape), (1, *members.shape)
+    for i in range(len(action)):
+        pairs.flat[i] = action[i]
+    groups, users, link_w = pairs.reshape(links), members.reshape(places), power_w.reshape(links)
+    rates_bps, member_w = user_rates_bps.reshape(1, -1), member_power_w.reshape(places)
+    if first_out_of_range(groups, counts) >= 0:
         return False
-    no_weights, no_shares, none = user_rates_bps[:0], power_w[:0], member_power_w[:0]
-    seat(roster, table, sizes, coverage, pairs, members, repaired)
+    no_weights, no_shares, none = rates_bps[:0], link_w[:0], member_w[:0]
+    seat(roster, table, sizes, coverage, groups, users, repaired.reshape(links), room)
     if rounds:
-        allocate(gains, members, no_weights, max_power_w, rules, rounds, power_w)
+        allocate(gains, users, no_weights, max_power_w, rules, rounds, link_w)
     evaluation.play(
-        gains, none, members, no_weights, rules, power_w, no_shares, np.bool_(False), member_power_w, none,
-        user_rates_bps, sum_rates_bps, rewards,
+        gains, none, users, no_weights, rules, link_w, no_shares, np.bool_(False), member_w, none,
+        rates_bps, sum_rates_bps, rewards, lanes,
     )  # fmt: skip
+    ended[0] = False
     if not tally(mask, rewards, sum_rates_bps, length, slots, totals, ended):
         return False
     fade_independently(streams, mask, band_means, gains)
-    scale_gains(gains, rules[0].noise_w, observations)
+    scale_gains(gains, rules[0].noise_w, observation.reshape(1, -1))
     return True

@@ -7,7 +7,7 @@ from the loudest down. The order always follows the known gains.
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, ZERO, log1p
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, small_kernel
 from noma_envs.phy.lanes import KNOWN_PSI, RATE_BPS, SINR, SPARE, STRENGTH, UNDECODED, USER, WATTS
 from noma_envs.phy.member import outranks, sinr
 
@@ -20,7 +20,7 @@ def stronger(lanes: np.ndarray, u: int, v: int, i: int) -> bool:
     return outranks(lanes[STRENGTH, u, i], lanes[USER, u, i], lanes[STRENGTH, v, i], lanes[USER, v, i])
 
 
-@kernel
+@small_kernel
 def decode(lanes: np.ndarray, rules: np.ndarray, field: int) -> None:
     """Set STRENGTH, UNDECODED and SINR, from WATTS and the values of psi in a field.
 

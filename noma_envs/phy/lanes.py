@@ -7,7 +7,7 @@
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, ZERO
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, small_kernel
 
 USER = 0  # the member's number, or NOBODY
 WEIGHT = 1
@@ -29,15 +29,15 @@ _LINKS, _VECTOR = 256, 16
 
 
 @formula
-def new_lanes(members: np.ndarray) -> tuple[np.ndarray, int]:
-    """Lanes for plans `[B, M, N, U]`, and how many environments they hold."""
-    batch, cells, subchannels, places = members.shape
+def new_lanes(shape: tuple[int, ...]) -> np.ndarray:
+    """Lanes for plans of the shape `[B, M, N, U]`. They hold at least one environment."""
+    batch, cells, subchannels, places = shape
     width = max(1, min(batch, _LINKS // (cells * subchannels)))
     links = -(-width * cells * subchannels // _VECTOR) * _VECTOR  # idle lanes cost less than a scalar loop
-    return np.zeros((FIELDS, places, links), np.float32), width
+    return np.zeros((FIELDS, places, links), np.float32)
 
 
-@kernel
+@small_kernel
 def load_plan(
     members: np.ndarray,
     weights: np.ndarray,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, TINY, ZERO, exp, log
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, small_kernel
 from noma_envs.phy.lanes import KNOWN_PSI, LINK_W, MIN_SINR, NOBODY, SPARE, USER, WATTS, WEIGHT
 from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks
 from noma_envs.phy.pair import strong_share
@@ -12,7 +12,7 @@ from noma_envs.rules import FRACTIONAL, LISTED, MIN_RATE, WEIGHTED
 _RANK, _LOW, _HIGH = SPARE, SPARE + 1, SPARE + 2
 
 
-@kernel
+@small_kernel
 def split(lanes: np.ndarray, rules: np.ndarray, strong_shares: np.ndarray) -> None:
     """`strong_shares`, unless empty, has the agents' own choice for each link of two places."""
     rule, places = rules[0], lanes.shape[1]
@@ -47,9 +47,8 @@ def _stronger(lanes: np.ndarray, u: int, v: int, i: int) -> bool:
 @formula
 def _pair_share(lanes: np.ndarray, u: int, v: int, i: int, link: tuple) -> np.float32:
     """The stronger one's share under a two-user rule, if members u and v were alone on link i."""
-    return strong_share(
-        lanes[KNOWN_PSI, u, i], lanes[KNOWN_PSI, v, i], lanes[LINK_W, 0, i], lanes[WEIGHT, u, i], lanes[WEIGHT, v, i], link
-    )  # fmt: skip
+    psi_u, psi_v = lanes[KNOWN_PSI, u, i], lanes[KNOWN_PSI, v, i]
+    return strong_share(psi_u, psi_v, lanes[LINK_W, 0, i], lanes[WEIGHT, u, i], lanes[WEIGHT, v, i], link)
 
 
 @formula
@@ -65,7 +64,7 @@ def _between_two(lanes: np.ndarray, link: tuple, strong_shares: np.ndarray) -> N
         lanes[WATTS, 0, i], lanes[WATTS, 1, i] = strong_w if first else weak_w, weak_w if first else strong_w
 
 
-@kernel
+@small_kernel
 def _rank(lanes: np.ndarray) -> None:
     """Count the members that are stronger than each."""
     for u in range(lanes.shape[1]):
@@ -76,7 +75,7 @@ def _rank(lanes: np.ndarray) -> None:
                 lanes[_RANK, u, i] += ONE if _stronger(lanes, v, u, i) else ZERO
 
 
-@kernel
+@small_kernel
 def _in_proportion(lanes: np.ndarray) -> None:
     """Scale WATTS so that a link's members get all of its power."""
     for i in range(lanes.shape[2]):
@@ -90,7 +89,7 @@ def _in_proportion(lanes: np.ndarray) -> None:
             lanes[WATTS, u, i] = lanes[WATTS, u, i] / lanes[_LOW, 0, i] * lanes[LINK_W, 0, i]
 
 
-@kernel
+@small_kernel
 def _by_minimum_rate(lanes: np.ndarray, residual: float) -> None:
     """From the weakest up, each member gets just its minimum rate, or nothing. The strongest gets the rest."""
     places = lanes.shape[1]
@@ -110,7 +109,7 @@ def _by_minimum_rate(lanes: np.ndarray, residual: float) -> None:
                 lanes[_LOW, 0, i] = rest_w if served else left_w
 
 
-@kernel
+@small_kernel
 def _by_weight(lanes: np.ndarray) -> None:
     """The weighted sum rate's optimum for any number of members.
 
