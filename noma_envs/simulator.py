@@ -181,7 +181,7 @@ class Simulator:
             for name, values in observe(self.states[index], slot).items():
                 observations[:, columns[name]] = values.reshape(self.batch, -1)
         if "time_left" in columns:
-            _write_time_left(self.slots, self.episode_length, observations)
+            write_time_left(self.slots, self.episode_length, observations)
         return observations
 
     def blank_info(self) -> Info:
@@ -309,7 +309,7 @@ def _merged(old: State, fresh: State, mask: np.ndarray) -> State:
 
 
 @small_kernel
-def _write_time_left(slots: np.ndarray, length: int, observations: np.ndarray) -> None:
+def write_time_left(slots: np.ndarray, length: int, observations: np.ndarray) -> None:
     for b in range(len(slots)):
         observations[b, -1] = max(1 - slots[b] / length, 0.0) if slots[b] >= 0 else 0.0
 

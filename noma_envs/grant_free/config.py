@@ -9,9 +9,10 @@ import numpy as np
 from noma_envs.channel.settings import Estimation, Propagation, Replay
 from noma_envs.config import TaskConfig
 from noma_envs.grant_free.contention import TOLERANCE, Attempts, Constants, Outcome, contend
+from noma_envs.grant_free.metrics import SCORING
 from noma_envs.grant_free.packets import Packets
 from noma_envs.grant_free.settings import Access, DeviceInterface
-from noma_envs.grant_free.simulators import MeanAimSimulator
+from noma_envs.grant_free.simulators import FusedSimulator, MeanAimSimulator
 from noma_envs.grant_free.team import DeviceTeam, DeviceViews, write_feedback
 from noma_envs.guard import MOVES
 from noma_envs.interface import scaling
@@ -46,6 +47,7 @@ class GrantFreeConfig(TaskConfig):
     pinned = (*_MANY_SITES, "packet_bits")
     own_parts = (Packets(),)
     changeable = (*MOVES, "gains", "user_power_w", "allowed")
+    scoring = SCORING
 
     access: Access
     interface: DeviceInterface
@@ -182,6 +184,8 @@ class GrantFreeConfig(TaskConfig):
         return Outcome.blank(batch, self.users).info()
 
     def simulator(self, batch: int, threads: int = 1) -> Simulator:
+        if batch == 1 and self.reward == "team" and not (self.episode.parts or self.imperfect):
+            return FusedSimulator(self)
         return (MeanAimSimulator if self.access.aim == "mean" else Simulator)(self, batch, threads)
 
     def draw(self, figure: Any, scene: Scene) -> None:

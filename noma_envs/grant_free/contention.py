@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
     """What `contend` writes. Arrays are `[B, K]`, but for the sum rates and the rewards, which are `[B]`."""
 
     sent: np.ndarray
+    failed: np.ndarray
     decoded: np.ndarray
     rates_bps: np.ndarray
     transmit_w: np.ndarray
@@ -37,14 +38,15 @@ class Outcome(NamedTuple):
     @classmethod
     def blank(cls, batch: int, devices: int, differences: bool = False) -> "Outcome":
         decoded, rates_bps, transmit_w, sinrs = np.zeros((4, batch, devices), np.float32)
-        sent, wanted = np.zeros((batch, devices), np.int64), np.zeros((batch * differences, devices))
-        return cls(sent, decoded, rates_bps, transmit_w, sinrs, np.zeros(batch), np.zeros(batch), wanted)
+        (sent, failed), wanted = np.zeros((2, batch, devices), np.int64), np.zeros((batch * differences, devices))
+        return cls(sent, failed, decoded, rates_bps, transmit_w, sinrs, np.zeros(batch), np.zeros(batch), wanted)
 
     def info(self) -> Info:
         return {
             "user_rates_bps": self.rates_bps,
             "sum_rate_bps": self.sum_rates_bps,
             "sent": self.sent,
+            "failed": self.failed,
             "transmit_w": self.transmit_w,
             "sinrs": self.sinrs,
         }
@@ -61,6 +63,7 @@ def contend(
     level_snrs: np.ndarray,
     constants: Constants,
     sent: Rows,
+    failed: Rows,
     decoded: Rows,
     rates_bps: Rows,
     transmit_w: Rows,
@@ -102,7 +105,7 @@ def contend(
             rewards[b] += successes
             for place in range(counts[n]):
                 k = order[n, place]
-                sinrs[b, k], decoded[b, k] = ratios[place], place < successes
+                sinrs[b, k], decoded[b, k], failed[b, k] = ratios[place], place < successes, place >= successes
                 rates_bps[b, k] = decoded[b, k] * packet_bps
                 rewards[b] -= cost_per_w * transmit_w[b, k]
             for place in range(counts[n] if len(differences) else 0):

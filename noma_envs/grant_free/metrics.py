@@ -1,0 +1,48 @@
+"""What the grant-free leaderboard shows."""
+
+from typing import Any
+
+import numpy as np
+
+from noma_envs.scoring import Metric, Scoring, Tally, Twin
+
+
+def _per(tally: Tally, key: str, *others: str) -> np.ndarray:
+    """`[E]`: all devices' total of one entry of `info` over that of others, or 0 where there are none."""
+    return tally.totals[key].sum(axis=1) / np.maximum(sum(tally.totals[other] for other in others).sum(axis=1), 1)
+
+
+def delivered_percent(tally: Tally, config: Any) -> np.ndarray:
+    return 100 * _per(tally, "delivered", "arrived")
+
+
+def failed_percent(tally: Tally, config: Any) -> np.ndarray:
+    """Of the transmissions."""
+    return 100 * _per(tally, "failed", "failed", "delivered")
+
+
+def delay_ms(tally: Tally, config: Any) -> np.ndarray:
+    return 1e3 * config.slot_s * _per(tally, "delay_slots", "delivered")
+
+
+def energy_uj(tally: Tally, config: Any) -> np.ndarray:
+    """What is transmitted for each packet that is delivered."""
+    return 1e6 * config.slot_s * _per(tally, "transmit_w", "delivered")
+
+
+def _one_level(config: Any) -> dict[str, Any]:
+    return {"levels": 1} if config.levels_db is None else {"levels_db": config.levels_db[:1]}
+
+
+SCORING = Scoring(
+    metrics=(
+        Metric("delivered_percent", "delivered %", delivered_percent, 1),
+        Metric("failed_percent", "failed sends %", failed_percent, 1),
+        Metric("delay_ms", "delay ms", delay_ms),
+        Metric("energy_uj", "µJ a packet", energy_uj, 1),
+    ),
+    without=("mbit_per_j", "sum_rate_mbps", "rate_p5_kbps", "jain", "starved_percent", "power_w", "energy_mj", "drop_percent"),
+    score="delivered_percent",
+    twins=(Twin("OMA twin", "genie", _one_level),),
+    sampled=True,
+)  # fmt: skip
