@@ -6,6 +6,7 @@ import numpy as np
 
 from noma_agents.catalogue import agents_for, find
 from noma_bench import protocol
+from noma_bench.experiments.grant_free import grant_free_rules
 from noma_bench.experiments.lab import Lab, Study
 from noma_envs import make_config
 
@@ -68,4 +69,4 @@ def schedulers(lab: Lab) -> None:
     lab.table("schedulers", "The classical schedulers on 64 validation episodes", rows)
 
 
-STUDIES: dict[str, Study] = {"grid": grid, "schedulers": schedulers}
+STUDIES: dict[str, Study] = {"grid": grid, "schedulers": schedulers, "grant-free": grant_free_rules}

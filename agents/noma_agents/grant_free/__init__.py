@@ -1,0 +1,1 @@
+"""Agents for the grant-free task."""
