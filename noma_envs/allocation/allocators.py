@@ -9,11 +9,12 @@ from noma_envs import checks
 from noma_envs.allocation.budgets import check_budgets, limit
 from noma_envs.allocation.dinkelbach import allocate
 from noma_envs.allocation.groups import Groups
+from noma_envs.allocation.search import search
 from noma_envs.allocation.settings import Allocation, Allocator
 from noma_envs.objectives.settings import Goal
 from noma_envs.part import Slot
 from noma_envs.phy.settings import Links
-from noma_envs.rules import NO_WEIGHTS
+from noma_envs.rules import NO_WEIGHTS, WEIGHTED
 from noma_envs.scenario.settings import Scenario
 from noma_envs.threads import spread
 
@@ -63,14 +64,53 @@ def equal_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) 
 
 
 def default_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) -> np.ndarray:
-    """Under the slot's `known` gains, `weights` and budgets."""
-    if config.phy.uplink or config.phy.places > 2:
-        raise ValueError("the default allocator needs the downlink and at most two places")
+    """Under the slot's `known` gains, `weights` and budgets: for each member if `by_member`, or else for each link."""
+    if not is_pairwise(config):
+        watts = searched_watts(config, slot, members, threads)
+        return watts if by_member(config) else watts.sum(axis=3)
     power_w = np.empty(members.shape[:3], np.float32)
     spread(allocate, threads)(
         slot.known, members, slot.weights, slot.max_power_w, config.rules, rounds(config), power_w
     )
     return power_w
+
+
+def is_pairwise(config: Problem) -> bool:
+    """Whether the reward is a smooth function of two-user downlink rates, for which `allocate` is the faster way."""
+    phy, goal = config.phy, config.goal
+    plain = phy.sic and phy.max_sinr_db is None and config.allocation.link_power_w is None
+    paired = not phy.uplink and phy.places <= 2 and config.rules[0]["split"] <= WEIGHTED
+    return (
+        plain and paired and phy.rate_model == "shannon" and goal.objective != "max_min" and not goal.min_rate_penalty
+    )
+
+
+def by_member(config: Problem) -> bool:
+    """Whether the default allocator sets each member's watts. With a penalty, it may give a weak member up."""
+    return config.phy.uplink or (config.phy.split == "min_rate" and config.goal.min_rate_penalty > 0)
+
+
+def searched_watts(
+    config: Problem,
+    slot: Slot,
+    members: np.ndarray,
+    threads: int = 1,
+    effort: int = 0,
+    start_w: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each member's watts `[B, M, N, U]` from the general allocator, `search.search`, which explains `effort`.
+
+    Args:
+        start_w: `[B, M, N, U]`, a plan within the budgets to start from.
+    """
+    watts = np.empty(members.shape, np.float32) if start_w is None else np.array(start_w, np.float32, order="C")
+    offsets_db = slot.offsets_db if config.phy.rate_model == "mcs" else NO_WEIGHTS
+    budgets_w = slot.user_power_w if config.phy.uplink else slot.max_power_w
+    spread(search, threads)(
+        slot.known, members, slot.weights, offsets_db, budgets_w, config.rules, effort, start_w is not None, watts,
+        np.empty(len(members)),
+    )  # fmt: skip
+    return watts
 
 
 def rounds(config: Problem) -> int:
@@ -138,6 +178,7 @@ def _on_checked(watts_of: Any, gains: Any, pairs: Any, config: Problem, weights:
     slot.batch = batch = len(slot.known)
     config.prepare(slot)
     slot.weights = checked_weights(config, weights, batch)
+    slot.offsets_db = np.zeros(slot.user_power_w.shape, np.float32)
     if members is None:
         members = config.pairs.members_of(config.pairs.checked(pairs, batch))
     else:

@@ -30,6 +30,10 @@ def threshold(efficiency: Any) -> Any:
 
 EFFICIENCIES = np.sort(np.float32([bits * rate / 1024 for bits, rates in _CODE_RATES.items() for rate in rates]))
 THRESHOLDS = threshold(EFFICIENCIES)
+TOP_SINR = 1.01 * float(THRESHOLDS[-1])  # more buys nothing
+
+# The allocator's stand-in for the table: SMOOTH_SLOPE x log2(1 + SINR / SMOOTH_GAP) bit/s/Hz arrive on average.
+SMOOTH_SLOPE, SMOOTH_GAP = 0.84, 1.35
 
 
 def least_sinr(efficiency: float) -> float:

@@ -1,0 +1,369 @@
+"""The general allocator: a local search for the watts that earn the one-slot reward, for any links and objective.
+
+A penalty makes the reward jump where a user reaches its minimum rate. So the search first promises every user its
+minimum, and gives up those whose promise costs more than the penalty. It then tries other promises and other starts, one
+subchannel at a time, and keeps what raises the reward. Under `rate_model="mcs"` it plans on `mcs.SMOOTH_GAP`'s rates.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from noma_envs._kernels.fastmath import exp, log
+from noma_envs.allocation.pricing import CLOSE, DONE, FLOORS, FREE, HOLD, SUBCHANNEL, sweep
+from noma_envs.allocation.senders import (
+    HUGE,
+    OF_BUDGET,
+    OF_LINK,
+    OF_USER,
+    SEAT,
+    SETUP,
+    TINY,
+    Record,
+    load,
+    measure,
+    nats_at,
+    reaches_minimum,
+    reward,
+    user_nats,
+)
+from noma_envs.jit import formula, kernel, small_kernel
+from noma_envs.objectives.reward import efficiency
+from noma_envs.phy import mcs
+from noma_envs.rules import MIN_RATE
+from noma_envs.threads import Rows
+
+START_SHARE = 0.1  # of a typical power: starting low lets the links that suffer most from interference stay off
+_ROUNDS, _PATIENCE = 8, 8  # free rounds, and the closing rounds after which a promise is given up
+_MARGIN = 0.01  # of a floor's SINR, which lets the floors settle in a few rounds
+_FLIPS = 2  # promises that are tried the other way, on each subchannel
+_HOPELESS = 1e4  # an urge
+
+
+@kernel
+def search(
+    gains: Rows,
+    members: Rows,
+    weights: Rows,
+    offsets_db: Rows,
+    budgets_w: Rows,
+    rules: np.ndarray,
+    effort: int,
+    warm: bool,
+    watts: Rows,
+    rewards: Rows,
+) -> None:
+    """Fill each member's `watts[B, M, N, U]`. Where the task's rule splits a link's power, they follow it.
+
+    Args:
+        gains: `[B, M, N, K]`, as they are known.
+        members: `[B, M, N, U]`, with -1 for an empty place.
+        weights: `[B, K]`, or no rows.
+        offsets_db: `[B, K]`, the outer loop's, under link adaptation. Otherwise it has no rows.
+        budgets_w: `[B, M]` in the downlink, and `[B, K]` in the uplink.
+        effort: How many random restarts each subchannel gets. Above 0, each is also solved more finely.
+        warm: Whether `watts` arrives as a plan within the budgets to start from.
+        rewards: `[B]`, set to the reward that the search expects.
+    """
+    rule, (batch, cells, subchannels, places) = rules[0], members.shape
+    setups, states = np.zeros(1, SETUP), np.zeros(subchannels, SUBCHANNEL)
+    seats, kept = np.zeros(subchannels * cells * places, SEAT), np.zeros(subchannels * cells * places, SEAT)
+    setup, width, last_seats = setups[0], 1 if rule.uplink else places, np.empty(gains.shape[3], np.int64)
+    setup.cells, setup.subchannels, setup.places, setup.users = cells, subchannels, places, gains.shape[3]
+    setup.width, setup.senders, setup.span = width, cells * places // width, cells * places
+    setup.blocks, setup.keeps_rule = len(offsets_db) > 0, rule.split == MIN_RATE and not rule.min_rate_penalty
+    setup.bps_per_nat = rule.subchannel_hz / np.log(2.0) * (mcs.SMOOTH_SLOPE if setup.blocks else 1.0)
+    setup.min_nats = np.log1p(rule.min_sinr / (mcs.SMOOTH_GAP if setup.blocks else 1.0))
+    setup.margin = _MARGIN / 10 if effort else _MARGIN
+    coupling = np.zeros((len(seats), cells * places // width))
+    for b in range(batch):  # a record does not keep its array alive, so the loop names the array
+        load(gains, members, weights, offsets_db, budgets_w, b, rule, setups[0], seats, coupling, last_seats)
+        for i in range(len(seats) if warm else 0):
+            seats[i - i % width].power_w += watts[b, i // places % cells, i // (places * cells), seats[i].place]
+        rewards[b] = _solve(seats, kept, coupling, states, rule, setups[0], effort, warm)
+        for n in range(subchannels):
+            for m in range(cells):
+                for i in range((n * cells + m) * places, (n * cells + m + 1) * places):
+                    watts[b, m, n, kept[i].place] = kept[i].watts
+
+
+@formula
+def _solve(
+    seats: np.ndarray,
+    kept: np.ndarray,
+    coupling: np.ndarray,
+    states: np.ndarray,
+    rule: Record,
+    setup: Record,
+    effort: int,
+    warm: bool,
+) -> float:
+    """Leave the best plan in `kept`, and return its reward. Each attempt changes the seats, which are then relaxed."""
+    count, span, best, rounds = len(states), np.int64(setup.span), -np.inf, _ROUNDS * (3 if effort else 1)
+    _promise(seats, rule, setup)
+    if warm:
+        _aim(seats, setup, np.bool_(True))
+        measure(seats, coupling, rule, setup, np.int64(0), count)
+        for i in range(np.uint64(len(seats))):
+            seats[i].promised &= reaches_minimum(setup, *user_nats(seats, i)[:2])
+        best = _keep_better(seats, kept, rule, setup, np.int64(0), len(seats), best)
+    if rule.max_min:
+        best = _raise_lowest(seats, kept, coupling, states, rule, setup, 5 * rounds, best)
+        if not rule.min_rate_penalty:
+            return best
+        _promise(seats, rule, setup)
+    for i in range(0, 0 if warm else len(seats), np.int64(setup.width)):
+        seats[i].power_w = START_SHARE * _typical_w(seats[i], rule, setup)
+    flips = _FLIPS if rule.min_rate_penalty else 0
+    attempts, tried, random = (flips + effort) * count, -1, np.uint64(1)
+    for attempt in range(-1, attempts + (effort > 0)):
+        start, stop = 0, count
+        if 0 <= attempt < flips * count:
+            start = attempt // flips
+            stop, tried = start + 1, _next_flip(seats, setup, start * span, tried if attempt % flips else -1)
+            if tried >= len(seats):
+                continue
+            _flip(seats, rule, setup, tried)
+        elif 0 <= attempt < attempts:
+            start = attempt % count
+            stop, random = start + 1, _shake(seats, rule, setup, start * span, random)
+            if attempt // count % 8 == 7:  # so that a budget or a user's rate can move between subchannels
+                start, stop = 0, count
+        _relax(seats, coupling, states, rule, setup, start, stop, rounds, tried if attempt < flips * count else -1)
+        measure(seats, coupling, rule, setup, start, stop)
+        best = _keep_better(seats, kept, rule, setup, start * span, stop * span, best)
+    return best
+
+
+@small_kernel
+def _keep_better(
+    seats: np.ndarray, kept: np.ndarray, rule: Record, setup: Record, start: int, stop: int, best: float
+) -> float:
+    """Keep a range of measured seats if they beat the best reward, and otherwise put the kept ones back."""
+    earned = reward(seats, rule, setup)
+    better = earned > best or best == -np.inf
+    source, target = (seats, kept) if better else (kept, seats)
+    for i in range(start, stop):
+        target[i] = source[i]
+    return earned if better else best
+
+
+@formula
+def _typical_w(sender: Record, rule: Record, setup: Record) -> float:
+    share_w = min(rule.efficient_w, sender.budget_w) / setup.subchannels
+    return min(share_w, rule.link_power_w * setup.width / setup.places) * (sender.count > 0)
+
+
+@small_kernel
+def _promise(seats: np.ndarray, rule: Record, setup: Record) -> None:
+    """Promise the minimum to every user that could reach it if the network were its own."""
+    for i in range(len(seats)):
+        seat = seats[i]
+        seat.nats = nats_at(seat, min(seat.budget_w, rule.link_power_w) * seat.gain) if seat.user >= 0 else 0.0
+        seat.wanted_nats, seat.price, seat.exposure, seat.active = setup.min_nats, 1.0, 0.0, True
+    for i in range(np.uint64(len(seats))):
+        total, most, _ = user_nats(seats, i)
+        hopeful = reaches_minimum(setup, total, most) and (seats[i].nats == most or not setup.blocks)
+        seats[i].promised = hopeful and seats[i].user >= 0 and rule.min_rate_penalty > 0
+
+
+@small_kernel
+def _aim(seats: np.ndarray, setup: Record, by_price: bool) -> None:
+    """Set the active seats' targets. A user's minimum is spread over its seats by their rates, and towards cheap ones."""
+    for i in range(np.uint64(len(seats))):
+        seat = seats[i]
+        if not seat.active:
+            continue
+        nats, at = seat.wanted_nats, seat.ring[OF_USER]
+        if seat.promised and at != i:
+            own = total = (seat.nats + 1e-6 * nats) / (np.sqrt(seat.price + 1e-9) if by_price else 1.0)
+            while at != i:
+                other = seats[at]
+                if not other.active:
+                    nats -= other.nats * (1 - setup.margin)
+                elif other.promised:
+                    total += (other.nats + 1e-6 * seat.wanted_nats) / (np.sqrt(other.price + 1e-9) if by_price else 1.0)
+                at = other.ring[OF_USER]
+            nats = (
+                seat.wanted_nats if setup.blocks and seat.wanted_nats == setup.min_nats else nats * own / (total + TINY)
+            )
+        if not seat.promised or nats <= 0:
+            seat.target = 0.0
+        elif nats != seat.aimed_nats or not seat.target:
+            seat.target, seat.aimed_nats = min(seat.gap * np.expm1(min(nats, 69.0)), seat.max_sinr), nats
+
+
+@small_kernel
+def _relax(
+    seats: np.ndarray,
+    coupling: np.ndarray,
+    states: np.ndarray,
+    rule: Record,
+    setup: Record,
+    start: int,
+    stop: int,
+    rounds: int,
+    spared: int,
+) -> None:
+    """Take the subchannels from `start` to `stop` to a local optimum that keeps every promise that is left.
+
+    Args:
+        spared: A seat whose promise is not given up while another can be.
+    """
+    span = np.int64(setup.span)
+    for n in range(len(states)):
+        states[n].mode, states[n].age = HOLD if start <= n < stop else DONE, 0
+    for turn in range((span + 1) * (rounds + _PATIENCE)):
+        worth = spent_w = 0.0
+        busy, closing = False, False
+        for n in range(len(states)):
+            state = states[n]
+            busy, closing, state.rise, state.change = (
+                busy or state.mode != DONE,
+                closing or state.mode == CLOSE,
+                0.0,
+                0.0,
+            )
+            for i in range(n * span, (n + 1) * span):
+                seat = seats[i]
+                worth, spent_w, seat.active = (
+                    worth + seat.weight * seat.nats,
+                    spent_w + seat.power_w,
+                    state.mode != DONE,
+                )
+        if not busy:
+            return
+        per_nat = efficiency(setup.bps_per_nat, spent_w, rule.idle_w, rule.bill_per_w)
+        setup.price = max(worth * rule.bill_per_w / (rule.idle_w + rule.bill_per_w * spent_w), TINY)
+        setup.penalty_nats = HUGE if rule.max_min else rule.min_rate_penalty / per_nat
+        if rule.min_rate_penalty:
+            _aim(seats, setup, not closing and turn > 1)
+        sweep(seats, coupling, states, rule, setup)
+        for n in range(start, stop):
+            state = states[n]
+            if state.mode == DONE:
+                continue
+            state.age += 1
+            if state.mode == CLOSE and state.rise <= setup.margin / 2:
+                state.mode = DONE
+                continue
+            if state.mode != HOLD and rule.min_rate_penalty:
+                stuck = state.age > rounds + _PATIENCE * rounds // _ROUNDS
+                if _give_up(seats, setup, n * span, stuck, spared):
+                    state.age = min(state.age, rounds // 2)
+                elif state.change < setup.margin:
+                    state.age = max(state.age, rounds)
+            elif state.mode == FREE and state.change < setup.margin:
+                state.age = rounds + 1
+            state.mode = FREE if state.age <= rounds else CLOSE if rule.min_rate_penalty else DONE
+
+
+@formula
+def _burden(seat: Record) -> float:
+    """What the others would gain, in nats, for each neper less of a seat's target."""
+    return (seat.price - seat.weight) * seat.target / (seat.gap + seat.target) if seat.promised else 0.0
+
+
+@formula
+def _give_up(seats: np.ndarray, setup: Record, base: int, stuck: bool, spared: int) -> bool:
+    """Withdraw a subchannel's dearest promise if it costs more than the penalty, or if the floors do not settle."""
+    dearest, most, hopeless = -1, -HUGE, False
+    for i in range(base, base + np.int64(setup.span)):
+        seat = seats[i]
+        hopeless |= seat.urge > _HOPELESS
+        burden = -1e20 if i == spared else _burden(seat)
+        if seat.target > 0 and burden > most:
+            dearest, most = i, burden
+    if dearest < 0 or not (stuck or hopeless or most > setup.penalty_nats):
+        return False
+    seats[dearest].promised, seats[dearest].target = False, 0.0
+    for i in range(base, base + np.int64(setup.span)):  # prices that the promise drove up would linger
+        seat = seats[i]
+        seat.exposure, seat.urge = seat.exposure * min((seat.weight + 0.1) / (seat.price + TINY), 1.0), 1.0
+    return True
+
+
+@formula
+def _next_flip(seats: np.ndarray, setup: Record, base: int, tried: int) -> int:
+    """The seat whose promise is most worth trying the other way, other than `tried`. With none, `len(seats)`."""
+    chosen, most = len(seats), setup.penalty_nats / 8
+    for i in range(base, base + np.int64(setup.span) if tried < len(seats) else base):
+        seat = seats[i]
+        total, best, _ = user_nats(seats, np.uint64(i))
+        if seat.user >= 0 and i != tried:
+            appeal = _burden(seat)
+            if not reaches_minimum(setup, total, best) and seat.gain * seat.budget_w > seat.gap * setup.min_nats / 2:
+                appeal = setup.penalty_nats * (1 + 1 / (1 + seat.noise_w / seat.budget_w))
+            if appeal > most:
+                chosen, most = i, appeal
+    return chosen
+
+
+@small_kernel
+def _flip(seats: np.ndarray, rule: Record, setup: Record, i: int) -> None:
+    seats[i].promised = not seats[i].promised and seats[i].user >= 0 and rule.min_rate_penalty > 0
+
+
+@formula
+def _shake(seats: np.ndarray, rule: Record, setup: Record, base: int, random: Any) -> Any:
+    """Change a few of a subchannel's promises and powers at random, and return the generator's new state."""
+    for _ in range(2 + np.int64(random >> np.uint64(62))):
+        random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's MMIX generator
+        bits = np.int64(random >> np.uint64(24))
+        i = base + (bits >> 20) % np.int64(setup.span)
+        sender = seats[i - i % np.int64(setup.width)]
+        if bits & 3 == 0 or (bits & 3 == 1 and not seats[i].promised):
+            _flip(seats, rule, setup, i)
+        sender.power_w = _typical_w(sender, rule, setup) * exp(np.float32(3 - (bits >> 2 & 15)))
+        sender.power_w, sender.urge = min(sender.power_w, sender.budget_w, rule.link_power_w), 1.0
+    return random
+
+
+@formula
+def _raise_lowest(
+    seats: np.ndarray,
+    kept: np.ndarray,
+    coupling: np.ndarray,
+    states: np.ndarray,
+    rule: Record,
+    setup: Record,
+    rounds: int,
+    best: float,
+) -> float:
+    """Max-min: give all users one level of weighted rate, scale the powers to the tightest budget, and move the level by
+    how far off that was. The step halves whenever the level turns back.
+    """
+    level, step, last_excess, setup.price = HUGE, 0.5, 0.0, 1.0
+    for i in range(0, len(seats), np.int64(setup.width)):
+        seats[i].power_w = _typical_w(seats[i], rule, setup)
+    for n in range(len(states)):
+        states[n].mode = FLOORS
+    for turn in range(rounds):
+        used = TINY
+        for i in range(np.uint64(0), np.uint64(len(seats)), setup.width):
+            for ring in range(OF_BUDGET, OF_LINK + 1):
+                spent_w, at = seats[i].power_w, seats[i].ring[ring]
+                while at != i:
+                    spent_w, at = spent_w + seats[at].power_w, seats[at].ring[ring]
+                used = max(used, spent_w / (rule.link_power_w if ring == OF_LINK else seats[i].budget_w))
+        for i in range(len(seats)):
+            seats[i].power_w /= used
+        measure(seats, coupling, rule, setup, np.int64(0), len(states))
+        earned = reward(seats, rule, setup)
+        if earned > best:
+            best = earned
+            for i in range(len(seats)):
+                kept[i] = seats[i]
+        if turn:
+            excess = min(max(log(np.float32(used)), -2.0), 2.0)
+            step, last_excess = step * 0.6 if excess * last_excess < 0 else min(step * 1.2, 1.0), excess
+            level *= exp(np.float32(-step * excess))
+        for i in range(np.uint64(0 if turn else len(seats))):
+            if seats[i].weight > 0:
+                level = min(level, seats[i].weight * max(user_nats(seats, i)[0], 0.01))
+        for i in range(len(seats)):
+            seat = seats[i]
+            seat.promised, seat.wanted_nats = seat.weight > 0, level / (seat.weight + TINY)
+        _aim(seats, setup, turn > 0)
+        sweep(seats, coupling, states, rule, setup)
+    return best
