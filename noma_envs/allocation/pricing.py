@@ -1,7 +1,7 @@
 """One round of priced water-filling: each cell in turn gives its senders the power that is best for the whole network.
 
 A watt costs a sender the price of power, plus the harm that it does to other seats (Huang, Berry and Honig, IEEE JSAC
-24(5), 2006). A minimum rate is a floor on its power, as in Foschini and Miljanic's power control (IEEE TVT 42(4), 1993).
+24(5), 2006). A minimum rate is a floor on its power, as in Foschini and Miljanic (IEEE TVT 42(4), 1993).
 A seat on its floor loses no rate to noise but needs more watts, so its price carries on what those watts cost.
 """
 
@@ -90,7 +90,7 @@ def _wanted_w(sender: Record, extra_cost: float) -> float:
 
 @formula
 def _propose(seats: np.ndarray, rule: Record, setup: Record, state: Record, first: Any) -> None:
-    """Set a sender's floor, ceiling and water level, and move it to its best power as if it had its budget to itself."""
+    """Set a sender's floor, ceiling and water level, and move it to its best power were its budget its own."""
     sender = seats[first]
     end, old_w, most_w = first + sender.count, sender.power_w, min(sender.budget_w, rule.link_power_w)
     floor_w, sender.binding = 0.0, sender.ranked

@@ -1,8 +1,8 @@
 """The general allocator: a local search for the watts that earn the one-slot reward, for any links and objective.
 
 A penalty makes the reward jump where a user reaches its minimum rate. So the search first promises every user its
-minimum, and gives up those whose promise costs more than the penalty. It then tries other promises and other starts, one
-subchannel at a time, and keeps what raises the reward. Under `rate_model="mcs"` it plans on `mcs.SMOOTH_GAP`'s rates.
+minimum, and gives up those whose promise costs more than the penalty. It then tries other promises and other starts,
+one subchannel at a time, and keeps what raises the reward. Link adaptation has a smooth stand-in, in `phy.mcs`.
 """
 
 from typing import Any
@@ -169,7 +169,7 @@ def _promise(seats: np.ndarray, rule: Record, setup: Record) -> None:
 
 @small_kernel
 def _aim(seats: np.ndarray, setup: Record, by_price: bool) -> None:
-    """Set the active seats' targets. A user's minimum is spread over its seats by their rates, and towards cheap ones."""
+    """Set the active seats' targets. A user's minimum is spread over its seats by rate, and towards cheap ones."""
     for i in range(np.uint64(len(seats))):
         seat = seats[i]
         if not seat.active:
@@ -330,8 +330,8 @@ def _raise_lowest(
     rounds: int,
     best: float,
 ) -> float:
-    """Max-min: give all users one level of weighted rate, scale the powers to the tightest budget, and move the level by
-    how far off that was. The step halves whenever the level turns back.
+    """Max-min: give all users one level of weighted rate, scale the powers to the tightest budget, and move the level
+    by how far off that was. The step shrinks whenever the level turns back.
     """
     level, step, last_excess, setup.price = HUGE, 0.5, 0.0, 1.0
     for i in range(0, len(seats), np.int64(setup.width)):
