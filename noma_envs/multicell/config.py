@@ -244,11 +244,16 @@ class MultiCellConfig(TaskConfig):
         firsts = {"network": np.zeros(1, np.int64), "cell": np.arange(self.cells), "user": self.pairs.home}
         return links * per_cell // self.subchannels if owner == "link" else firsts[owner] * per_cell
 
+    @property
+    def shown_neighbours(self) -> int | None:
+        """How many neighbours a view shows, or None if it shows nothing of the last slot."""
+        return self.interface.neighbours if self.interface.observation == "neighbours" else None
+
     @cached_property
     def last_slot(self) -> LastSlot | None:
         """The part that remembers the last slot, where the agents' views show it."""
-        wanted = self.interface.observation == "neighbours"
-        return LastSlot(self.interface.neighbours, self.places, self.phy.uplink, self.noise_w) if wanted else None
+        count = self.shown_neighbours
+        return None if count is None else LastSlot(count, self.places, self.phy.uplink, self.noise_w)
 
     @cached_property
     def team(self) -> LinkTeam:
