@@ -55,9 +55,11 @@ def suggest(word: str, options: Collection[Any]) -> str:
 def array(name: str, value: Any, shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """A fresh C-ordered copy of `value` as `dtype`. Integers pass for floats, and never the reverse."""
     try:
-        found = np.asarray(value)
+        found = np.array(value, order="C")
     except ValueError as error:
         raise ValueError(f"{name} must have shape {shape}, but its rows differ in length") from error
+    if found.dtype.type is dtype and found.shape == shape and found.dtype.isnative:
+        return found
     whole = dtype is np.int64
     if found.dtype.kind not in ("iu" if whole else "fiu"):
         kind = type(value).__name__ if found.dtype == object else found.dtype

@@ -5,6 +5,7 @@ import numpy as np
 from noma_envs import evaluation
 from noma_envs.objectives.reward import by_cell, cell_rewards
 from noma_envs.part import Info, Slot
+from noma_envs.phy.lanes import new_lanes
 from noma_envs.rules import NO_MEMBER_VALUES
 from noma_envs.threads import spread
 
@@ -21,18 +22,22 @@ class Evaluator:
         self.rules, self.blocks, self.with_sinrs, self.by_cell = rules, blocks, with_sinrs, by_cell
         self.min_rate_bps = rules[0]["min_rate_bps"]
 
+    @staticmethod
+    def prepare(slot: Slot, places: tuple[int, ...], users: int) -> None:
+        """Give a slot the working space for plans of the shape `places`, which is `[B, M, N, U]`."""
+        batch, slot.lanes = places[0], new_lanes(places)
+        slot.blanks = *(np.empty(shape, np.float32) for shape in (places, (batch, users), batch)), np.empty(batch)
+
     def settle(self, slot: Slot, threads: int = 1) -> None:
         """Give the slot the outcome of its `plan` under its `gains`, `known` and `weights`."""
         plan, gains = slot.plan, slot.gains
-        members, power_w, batch = plan.members, plan.power_w, len(gains)
+        members, power_w = plan.members, plan.power_w
+        member_power_w, user_rates, sum_rates, slot.reward = map(np.ndarray.copy, slot.blanks)
         if with_watts := power_w.ndim == 4:
             member_power_w, power_w = power_w, power_w.sum(axis=3)
-        else:
-            member_power_w = np.empty(members.shape, np.float32)
         sinrs = np.empty(members.shape, np.float32) if self.with_sinrs else NO_MEMBER_VALUES
-        user_rates, sum_rates = np.empty((batch, gains.shape[3]), np.float32), np.empty(batch, np.float32)
         slot.members, slot.power_w, slot.member_power_w, slot.sinrs = members, power_w, member_power_w, sinrs
-        slot.user_rates_bps, slot.reward = user_rates, np.empty(batch)
+        slot.user_rates_bps = user_rates
         slot.info = info = slot_info(user_rates, sum_rates, plan.pairs, plan.repaired, power_w, members, member_power_w)
         arguments = (
             gains, NO_MEMBER_VALUES if slot.known is gains else slot.known, members, slot.weights, self.rules, power_w,
@@ -42,7 +47,7 @@ class Evaluator:
             info["blocks"], info["block_errors"] = counts = np.zeros((2, *user_rates.shape), np.int64)
             spread(evaluation.play_blocks, threads)(*arguments, slot.offsets_db, slot.block_draws, *counts)
         else:
-            spread(evaluation.play, threads)(*arguments)
+            (evaluation.play if threads == 1 else spread(evaluation.play, threads))(*arguments)
         if self.min_rate_bps and plan.pairs is not None:
             info["violations"] = user_rates < self.min_rate_bps
             info["cell_violations"] = by_cell(info["violations"], slot.roster).astype(np.int64)

@@ -31,7 +31,6 @@ from noma_envs.objectives.settings import Goal
 from noma_envs.objectives.traffic import COUNTS, Queues
 from noma_envs.part import Info, Part, Slot
 from noma_envs.phy import mcs
-from noma_envs.phy.lanes import new_lanes
 from noma_envs.phy.outer_loop import OuterLoop
 from noma_envs.phy.pair import Link
 from noma_envs.phy.settings import Band, Links
@@ -294,7 +293,8 @@ class MultiCellConfig(TaskConfig):
             np.full(users, self.user_power_w),
         )
         slot.allowed = np.ones(users, bool)
-        slot.lanes, slot.room = new_lanes((slot.batch, *self.pairs.shape, self.places)), new_room()
+        slot.room = new_room()
+        Evaluator.prepare(slot, (slot.batch, *self.pairs.shape, self.places), self.total_users)
         slot.weights = slot.priorities = self.priority_rows(slot.batch)
 
     def plan(self, slot: Slot, choice: Choice, threads: int) -> None:

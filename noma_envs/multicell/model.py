@@ -14,7 +14,6 @@ from noma_envs.channel.traces import checked_gains
 from noma_envs.evaluator import Evaluator
 from noma_envs.multicell.config import MultiCellConfig
 from noma_envs.part import Slot
-from noma_envs.phy.lanes import new_lanes
 from noma_envs.phy.outer_loop import MOST_DB
 from noma_envs.plan import Plan, PlanOutcome
 from noma_envs.rules import NO_LINK_VALUES
@@ -63,7 +62,7 @@ def evaluate_plan(
         raise ValueError("shares split a link's power between two places: give each member's watts instead")
     shares = NO_LINK_VALUES if shares is None else checks.non_negative("shares", shares, power_w.shape, 1)
     slot.plan, slot.weights = Plan(members, power_w, shares), allocators.checked_weights(config, weights, batch)
-    slot.lanes = new_lanes(members.shape)
+    Evaluator.prepare(slot, members.shape, users)
     blocks = config.rate_model == "mcs"
     if blocks:
         offsets_db = np.zeros((batch, users)) if offsets_db is None else offsets_db
