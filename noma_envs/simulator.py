@@ -12,6 +12,7 @@ from noma_envs import checks, shaping
 from noma_envs._kernels import streams
 from noma_envs.channel.knowledge import Knowledge
 from noma_envs.channel.model import Channel
+from noma_envs.channel.replay import ReplayedChannel
 from noma_envs.draws import drawn
 from noma_envs.guard import Guard
 from noma_envs.interface.controls import Lead
@@ -73,6 +74,7 @@ class Simulator:
         """Begin new episodes where `mask`. An environment with no seed moves on to its next episode.
 
         With `channels=`, `options["start_slot"]` says where in the trace to begin, for all or for each.
+        `options["slot_range"]` is the first slot and the stop of those to go round, until the next seed.
         """
         if not self.started and not mask.all():
             raise NeedsReset("reset every environment once before using reset_mask")
@@ -81,9 +83,8 @@ class Simulator:
             if seed is not None and mask[b]:
                 keys[b] = streams.key(checks.integer("seed", seed, 0))
         start = None
-        if options and "start_slot" in options and self.config.replay.channels is not None:
-            shape = (self.batch,) if np.ndim(options["start_slot"]) else ()
-            start = checks.array("start_slot", options["start_slot"], shape, np.int64)
+        if isinstance(self.channel, ReplayedChannel):
+            start = self.channel.starts(seeds, self.episode_length, options or {})
         self.restart(mask, keys, start)
         partial = self.started and mask is not self.everyone
         self.last_info, self.started = self.blanked(self.last_info, mask) if partial else self.blank_info(), True

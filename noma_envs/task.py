@@ -12,9 +12,9 @@ from gymnasium import spaces
 
 from noma_envs import checks
 from noma_envs.channel.model import Channel, ModelChannel, WidebandChannel
-from noma_envs.channel.replay import ReplayedChannel
-from noma_envs.channel.settings import Estimation, Propagation, Replay
-from noma_envs.channel.traces import checked_gains, load_trace
+from noma_envs.channel.replay import FORM, Replay, ReplayedChannel
+from noma_envs.channel.settings import Estimation, Propagation
+from noma_envs.channel.traces import checked_gains
 from noma_envs.guard import MOVES
 from noma_envs.identity import identify
 from noma_envs.interface import scaling
@@ -109,8 +109,11 @@ class Task(ABC):
         return other
 
     def describe(self) -> dict[str, Any]:
-        """The keywords as JSON values. What a file cannot hold, such as a trace or a function, stands as a digest."""
-        return {key: identify(value) for key, value in self.keywords.items()}
+        """The keywords as JSON values. What a file cannot hold, such as a trace or a function, stands as a digest.
+
+        The form that a trace was stored in is left out, so that the same gains are the same problem.
+        """
+        return {key: None if key in FORM else identify(value) for key, value in self.keywords.items()}
 
     @classmethod
     def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
@@ -160,9 +163,9 @@ class Task(ABC):
         if math.prod(self.gain_shape) > MAX_GAINS:
             raise ValueError(f"the network is too large: {self.gain_axes} is over the limit of {MAX_GAINS:,} gains")
         if self.replay.channels is not None:
-            trace = load_trace(self.replay.channels, self.gain_axes, self.max_gain)
-            vars(self).update(channels=trace, replay=Replay(channels=trace))
-            self.keywords["channels"] = trace
+            replay = self.replay.loaded(self)
+            vars(self).update(channels=replay.channels, replay=replay)
+            self.keywords["channels"] = replay.channels
         elif self.propagation.peak_gain_db(self.scenario) > 10 * math.log10(self.max_gain):
             raise ValueError(
                 f"these settings allow an SNR above {MAX_SNR_DB:g} dB: raise noise_dbm_hz, min_distance_m or "
@@ -191,6 +194,11 @@ class Task(ABC):
         return tuple(self.gain_axes.values())
 
     @property
+    def channels(self) -> np.ndarray | None:
+        """`[T, *gain_shape]`, read-only: the linear power gains that are replayed, if any."""
+        return self.replay.gains
+
+    @property
     def cell_users(self) -> tuple[int, ...]:
         return self.scenario.cell_users
 
@@ -217,9 +225,9 @@ class Task(ABC):
         return self.estimation.imperfect
 
     def open_channel(self, batch: int, threads: int) -> Channel:
-        scenario, propagation, trace = self.scenario, self.propagation, self.replay.channels
-        if trace is not None:
-            return ReplayedChannel(scenario, trace.reshape(len(trace), self.cells, self.subchannels, -1), batch)
+        scenario, propagation = self.scenario, self.propagation
+        if self.replay.channels is not None:
+            return ReplayedChannel(scenario, self.replay, self.subchannels, batch)
         if propagation.delay_spread_s is None:
             return ModelChannel(scenario, propagation, self.subchannels, batch, threads)
         return WidebandChannel(scenario, propagation, self.subchannels, self.band_hz, batch, threads)

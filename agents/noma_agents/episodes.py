@@ -1,8 +1,11 @@
 """The seeds of training, validation and test episodes, and sources of training slots."""
 
+import math
 from typing import Any
 
 import numpy as np
+
+from noma_envs.task import Task
 
 SPLITS = ("training", "validation", "test")
 
@@ -18,11 +21,30 @@ def split_seed(split: str, *labels: int) -> int:
     return (index + 1) << 60 | int(hashed) >> 6
 
 
-def training_starts(config: Any, seed: int, count: int) -> dict[str, Any] | None:
-    """Reset options that scatter `count` environments over a replayed trace."""
+def split_slots(config: Task, split: str) -> range:
+    """A split's slots of a replayed trace. Training holds back the last tenth for validation, and a test plays all.
+
+    A trace of one slot serves all three.
+    """
+    length = len(config.replay.slots)
+    held = math.ceil(length / 10)
+    by_split = {"training": range(max(length - held, 1)), "validation": range(length - held, length)}
+    return by_split.get(split, range(length))
+
+
+def starts_at(config: Task, offsets: np.ndarray, split: str = "training") -> dict[str, Any] | None:
+    """Reset options that keep environments to a split's slots of a trace, and begin each `offsets` slots in."""
     if config.channels is None:
         return None
-    return {"start_slot": np.random.default_rng(seed).integers(len(config.channels), size=count)}
+    slots = split_slots(config, split)
+    return {"start_slot": slots.start + offsets % len(slots), "slot_range": (slots.start, slots.stop)}
+
+
+def training_starts(config: Task, seed: int, count: int, split: str = "training") -> dict[str, Any] | None:
+    """Reset options that scatter `count` environments over a split's slots of a trace, and keep them there."""
+    if config.channels is None:
+        return None
+    return starts_at(config, np.random.default_rng(seed).integers(2**62, size=count), split)
 
 
 class Snapshots:

@@ -6,34 +6,48 @@ from typing import Any
 
 import numpy as np
 
+from noma_agents.episodes import split_slots, starts_at
+from noma_envs.channel.replay import part_slots
 from noma_envs.task import Task
 
 NOT_INHERITED = ("channels", "channels_part")  # stored weights never lend these to the task that they are scored on
 
 
 def episodes_within(config: Task, split: str, episodes: int) -> int:
-    """A trace is cut into consecutive episodes, so it may have fewer than `episodes`."""
+    """A split's slots are cut into consecutive episodes, so there may be fewer than `episodes`."""
     if config.channels is None:
         return episodes
-    return min(episodes, math.ceil(len(config.channels) / config.episode_length))
+    return min(episodes, math.ceil(len(split_slots(config, split)) / config.episode_length))
 
 
 def reset_options(config: Task, split: str, episodes: int) -> dict[str, Any] | None:
     """What puts a batch at the split's first episodes."""
-    if config.channels is None:
-        return None
-    return {"start_slot": np.arange(episodes) * config.episode_length}
+    return starts_at(config, np.arange(episodes) * config.episode_length, split)
 
 
 def refuse_training_and_test(agent: str, config: Task) -> None:
     """For a job that would train and score on one config."""
     if config.channels is not None:
         raise ValueError(
-            f"{agent} would be tested on the trace that it trained on: train on one, and evaluate on another"
+            f"{agent} would be tested on the slots that it trained on: train it on one trace or channels_part, and "
+            "evaluate the run on another"
         )
 
 
 def refuse_seen_slots(path: Path, trained: dict[str, Any], config: Task) -> None:
-    """`trained` describes the config that the weights in `path` were trained on."""
-    if trained["channels"] is not None and config.describe()["channels"] in (None, trained["channels"]):
-        raise ValueError(f"{path} was trained on replayed channels: score it on another trace, with channels=")
+    """`trained` describes the config that the weights in `path` were trained and validated on."""
+    if trained["channels"] is None:
+        return
+    if config.channels is None:
+        raise ValueError(
+            f"{path} was trained on replayed channels: score it on another trace, or on another channels_part of the "
+            "same, with channels="
+        )
+    trace, played = config.replay.channels, config.replay.slots
+    seen = part_slots(trained["channels_part"], len(trace.gains))
+    both = range(max(seen.start, played.start), min(seen.stop, played.stop))
+    if trace.identity == trained["channels"] and both:
+        raise ValueError(
+            f"{path} saw slots {both[0]} to {both[-1]} of these channels in training: score it on another trace, or "
+            f"on a channels_part outside {tuple(trained['channels_part'] or (0, 1))}"
+        )

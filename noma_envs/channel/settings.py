@@ -1,7 +1,6 @@
 """The keywords that say how gains come about, and what is known of them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from noma_envs.channel.propagation import PEAK_SIGMAS, path_loss_db
 from noma_envs.scenario.settings import Scenario
@@ -33,13 +32,6 @@ class Propagation(Settings):
             for exponent in bounds(self.path_loss_exponent)
         )
         return PEAK_SIGMAS * bounds(self.shadowing_db)[1] + _PEAK_FADE_DB - least_loss_db
-
-
-@dataclass(frozen=True, kw_only=True)
-class Replay(Settings):
-    """A user's own gains, in place of the model's."""
-
-    channels: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from noma_envs import checks
-from noma_envs.channel.settings import Propagation, Replay
+from noma_envs.channel.replay import Replay
+from noma_envs.channel.settings import Propagation
 from noma_envs.clustering import power
 from noma_envs.clustering.owners import Owners
 from noma_envs.clustering.team import UserTeam, write_observations

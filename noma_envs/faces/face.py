@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from noma_envs.faces.screen import Screen
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 4}
+_TRACE_OPTIONS = ("start_slot", "slot_range")
 _PETTINGZOO_PROBE = "options"  # the reset option that PettingZoo's API tests send to every environment
 
 
@@ -136,6 +137,8 @@ class Face:
             # A generator that the user has put in place has the seed -1, which stands for "unknown".
             first = self.np_random_seed if self.np_random_seed >= 0 else int(self.np_random.integers(2**63))
             seeds = [first + index if one is None else one for index, one in enumerate(seeds)]
+            if seed is None and not simulator.started:  # a trace that was never seeded plays from its beginning
+                options = {"start_slot": np.arange(count) * simulator.episode_length} | (options or {})
         simulator.reset(seeds, mask, options)
         if isinstance(seed, int):
             self._np_random, self._np_random_seed = seeding.np_random(seed)
@@ -146,12 +149,12 @@ class Face:
 
     def _check_options(self, options: dict[str, Any]) -> None:
         """Libraries pass options of their own through, so an unknown one is no error."""
-        known = ("start_slot", *self._reset_options)
+        known = (*_TRACE_OPTIONS, *self._reset_options)
         for name in options:
             if name not in (*known, _PETTINGZOO_PROBE):
                 warnings.warn(f"reset ignores the option {name!r}. {checks.suggest(str(name), known)}", stacklevel=4)
-            elif name == "start_slot" and self.config.channels is None:
-                warnings.warn("reset ignores the option 'start_slot' without a trace in channels=", stacklevel=4)
+            elif name in _TRACE_OPTIONS and self.config.channels is None:
+                warnings.warn(f"reset ignores the option {name!r} without a trace in channels=", stacklevel=4)
 
     def _endings(self, ended: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`terminated` and `truncated`, each `[B]`, after a step in which the simulator `ended` these episodes."""

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from noma_envs.channel.settings import Estimation, Propagation, Replay
+from noma_envs.channel.replay import Replay
+from noma_envs.channel.settings import Estimation, Propagation
 from noma_envs.config import TaskConfig
 from noma_envs.grant_free.contention import TOLERANCE, Attempts, Constants, Outcome, contend
 from noma_envs.grant_free.metrics import SCORING

@@ -12,7 +12,8 @@ from noma_envs.allocation.groups import Groups
 from noma_envs.allocation.planner import Planner
 from noma_envs.allocation.seating import MAX_SEATS, new_room
 from noma_envs.allocation.settings import Allocation, Allocator
-from noma_envs.channel.settings import Estimation, Propagation, Replay
+from noma_envs.channel.replay import Replay
+from noma_envs.channel.settings import Estimation, Propagation
 from noma_envs.config import TaskConfig
 from noma_envs.evaluator import Evaluator
 from noma_envs.guard import BEFORE

@@ -46,7 +46,7 @@ class Shard:
     def __call__(self, local: bool) -> dict[Path, bytes]:
         config, seed = self.config, split_seed(self.split, self.index, FORMAT_VERSION, SHARD)
         simulator = config.simulator(SHARD)
-        simulator.reset(range(seed, seed + SHARD), simulator.everyone, training_starts(config, seed, SHARD))
+        simulator.reset(range(seed, seed + SHARD), simulator.everyone, training_starts(config, seed, SHARD, self.split))
         window = []
         for _ in range(MAX_WINDOW):
             simulator.channel.advance(simulator.everyone)

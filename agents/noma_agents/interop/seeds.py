@@ -32,7 +32,7 @@ class EpisodeSeeds:
     def reset(self, options: dict[str, Any] | None = None) -> np.ndarray:
         """Begin a new episode in every environment, and return the observations."""
         env, first = self.env, self.first_seed
-        starts = None if first is None else training_starts(env.config, first, env.num_envs)
+        starts = None if first is None else training_starts(env.config, first, env.num_envs, self.split)
         observations, _ = env.reset(seed=first, options=(starts or {}) | (options or {}))
         self.first_seed = None
         return observations

@@ -111,7 +111,8 @@ class DrlaFixed(JointAgent):
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         plans = []
         for observation in observations[:, None]:
-            fixed = self.believed.replace(channels=self.config.gains_from_observations(observation))
+            gains = self.config.gains_from_observations(observation)
+            fixed = self.believed.replace(channels=gains, channels_unit="power")
             learner = self.learner(fixed, self.settings, self.seed)
             learner.train_round(0)
             plans.append(learner.decide(observation))

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noma_agents.episodes import Snapshots
+from noma_agents.episodes import Snapshots, starts_at
 from noma_envs import multicell
 from noma_envs.multicell import MultiCellConfig, torch_model
 from noma_envs.simulator import Simulator
@@ -56,8 +56,7 @@ def _replayed(config: MultiCellConfig, seeds: np.ndarray) -> Simulator:
     split = "weighted" if config.split == "agent" else config.split  # which is the split that our agents play
     config = config.replace(power="agent", action_format="watts", split=split)
     simulator = config.simulator(len(seeds))
-    options = None if config.channels is None else {"start_slot": seeds % len(config.channels)}
-    simulator.reset(seeds.tolist(), simulator.everyone, options)
+    simulator.reset(seeds.tolist(), simulator.everyone, starts_at(config, seeds))
     links = (len(seeds), *config.pairs.shape)
     silence = multicell.encode_action(np.zeros(links, np.int64), np.zeros(links, np.float32), config)
     for _ in range(min(config.csi_delay, config.episode_length - 1)):

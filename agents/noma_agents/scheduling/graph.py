@@ -123,7 +123,7 @@ class Graph(Learner, Scheduler):
         """Of `count` episodes, each played twice."""
         simulator = self.config.replace(episode_length=length).simulator(2 * count)
         starts = training_starts(self.config, first_seed, count)
-        options = starts and {"start_slot": np.tile(starts["start_slot"], 2)}
+        options = starts and starts | {"start_slot": np.tile(starts["start_slot"], 2)}
         simulator.reset([*range(first_seed, first_seed + count)] * 2, simulator.everyone, options)
         state, totals = None, np.zeros(simulator.batch)
         for _ in range(length):
