@@ -17,8 +17,9 @@ _BELOW_MODEL_DB, _ABOVE_MODEL_DB = 60.0, 30.0
 _ONE_USER_SLACK_DB = 15.0  # the median of few users strays further
 
 # How much weaker a user's own cell is than its best. The default network's mean is 1 dB, and 10 once it is shuffled.
-_USUAL_SHORTFALL_DB, _MOST_SHORTFALL_DB = 3.0, 20.0
-_SHORTFALL_SIGMAS = 6.0
+_USUAL_SHORTFALL_DB, _MOST_SHORTFALL_DB = 3.0, 30.0
+_SHORTFALL_SIGMAS = 4.5  # about one placement of the model in 1,000 is beyond it
+_MOST_PLACEMENTS = 4
 
 Levels = np.ndarray  # `[slots, M, K]`, linear gains, as means over the bands
 
@@ -75,11 +76,15 @@ def check_scale(trace: Trace, levels: Levels, model: Callable[[], Levels], noise
 
 def check_order(levels: Levels, model: Callable[[], Levels], home: np.ndarray) -> None:
     """Refuse a trace whose users hear other cells much better than `home` `[K]`, the ones that would serve them."""
-    found_db = _shortfalls_db(levels, home)
+    own = (slice(None), home, np.arange(len(home)))
+    found_db = (all_found_db := _shortfalls_db(levels))[own]
     if found_db.mean() <= _USUAL_SHORTFALL_DB:
         return
-    model_db = _shortfalls_db(model(), home)
-    if found_db.mean() > model_db.mean() + _SHORTFALL_SIGMAS * model_db.std() / math.sqrt(len(home)):
+    model_db = (all_model_db := _shortfalls_db(model()))[own]
+    # Over P independent placements of the users, the variance from slot to slot is 1 - 1 / P of the model's.
+    varying = all_found_db.var(axis=0).mean() / max(all_model_db.var(axis=0).mean(), 1e-9)
+    placements = 1 / max(1 - varying, 1 / _MOST_PLACEMENTS)
+    if found_db.mean() > model_db.mean() + _SHORTFALL_SIGMAS * model_db.std() / math.sqrt(placements * len(home)):
         raise ValueError(
             f"{np.mean(found_db > 0):.0%} of the users in channels hear another cell better than their own, where "
             f"this network's model has {np.mean(model_db > 0):.0%}. They are probably not numbered cell by cell: sort "
@@ -87,10 +92,10 @@ def check_order(levels: Levels, model: Callable[[], Levels], home: np.ndarray) -
         )
 
 
-def _shortfalls_db(levels: Levels, home: np.ndarray) -> np.ndarray:
-    """`[slots, K]`. It is 0 for a user that hears no cell."""
+def _shortfalls_db(levels: Levels) -> np.ndarray:
+    """`[slots, M, K]`: how much weaker a cell is than the user's best. It is 0 for a user that hears none."""
     levels_db = 10 * np.log10(np.maximum(levels, 1e-300))
-    return np.minimum(levels_db.max(axis=1) - levels_db[:, home, np.arange(len(home))], _MOST_SHORTFALL_DB)
+    return np.minimum(levels_db.max(axis=1, keepdims=True) - levels_db, _MOST_SHORTFALL_DB)
 
 
 def _median(gains: np.ndarray) -> float:

@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 import tracemalloc
+import uuid
 
 import gymnasium as gym
 import h5py
@@ -57,7 +58,7 @@ def save_v73(path, variables):
 
     def references(group, name, items):
         refs = group.file.require_group("#refs#")
-        links = [write(refs, str(id(item)), item).ref for item in items.flat]
+        links = [write(refs, uuid.uuid4().hex, item).ref for item in items.flat]
         return group.create_dataset(name, data=np.array(links, h5py.ref_dtype).reshape(items.shape).T)
 
     def write(group, name, value):
@@ -233,8 +234,16 @@ def test_blocked_users_and_silent_neighbours_are_ordinary():
 
 
 def test_users_in_another_order_are_refused():
+    """One placement of 12 users can hide its order by chance. Many placements cannot, even of fewer users."""
+    refused = 0
+    for gains in model_gains(count=50):
+        try:
+            make_config(MULTI, channels=gains[None, ..., np.arange(12).reshape(3, 4).T.ravel()], channels_unit="power")
+        except ValueError as error:
+            refused += "cell by cell" in str(error)
+    assert refused >= 42
     with pytest.raises(ValueError, match=r"cell by cell.*association='strongest'"):
-        make_config(MULTI, channels=one_drop()[..., np.arange(12).reshape(3, 4).T.ravel()], channels_unit="power")
+        make_config(MULTI, cells=2, users=3, channels=model_gains(count=20, cells=2, users=3)[..., [0, 3, 1, 4, 2, 5]])
 
 
 @pytest.mark.parametrize(
