@@ -18,7 +18,7 @@ _ONE_USER_SLACK_DB = 15.0  # the median of few users strays further
 
 # How much weaker a user's own cell is than its best. The default network's mean is 1 dB, and 10 once it is shuffled.
 _USUAL_SHORTFALL_DB, _MOST_SHORTFALL_DB = 3.0, 30.0
-_SHORTFALL_SIGMAS = 4.5  # about one placement of the model in 1,000 is beyond it
+_SIGMAS, _SKEW = 4.3, 2.5  # fewer than one placement of the model in 1,000 is beyond these
 _MOST_PLACEMENTS = 4
 
 Levels = np.ndarray  # `[slots, M, K]`, linear gains, as means over the bands
@@ -83,8 +83,8 @@ def check_order(levels: Levels, model: Callable[[], Levels], home: np.ndarray) -
     model_db = (all_model_db := _shortfalls_db(model()))[own]
     # Over P independent placements of the users, the variance from slot to slot is 1 - 1 / P of the model's.
     varying = all_found_db.var(axis=0).mean() / max(all_model_db.var(axis=0).mean(), 1e-9)
-    placements = 1 / max(1 - varying, 1 / _MOST_PLACEMENTS)
-    if found_db.mean() > model_db.mean() + _SHORTFALL_SIGMAS * model_db.std() / math.sqrt(placements * len(home)):
+    users = len(home) / max(1 - varying, 1 / _MOST_PLACEMENTS)
+    if found_db.mean() > model_db.mean() + model_db.std() * (_SIGMAS / math.sqrt(users) + _SKEW / users):
         raise ValueError(
             f"{np.mean(found_db > 0):.0%} of the users in channels hear another cell better than their own, where "
             f"this network's model has {np.mean(model_db > 0):.0%}. They are probably not numbered cell by cell: sort "

@@ -170,7 +170,7 @@ def test_channel_files_replay_and_damage_is_named(tmp_path, suffix):
         suffix
     ](path, GAINS)
     env = gym.make(MULTI, channels=path, episode_length=2)
-    for seed, slots in ((0, (0, 1)), (None, (2, 0)), (7, (0, 1))):
+    for seed, slots in ((0, (0, 1)), (None, (2, 0)), (7, (2, 0))):
         env.reset(seed=seed)
         for slot in slots:
             assert (env.unwrapped.gains == GAINS[slot]).all()

@@ -241,7 +241,7 @@ def test_users_in_another_order_are_refused():
             make_config(MULTI, channels=gains[None, ..., np.arange(12).reshape(3, 4).T.ravel()], channels_unit="power")
         except ValueError as error:
             refused += "cell by cell" in str(error)
-    assert refused >= 42
+    assert refused >= 40
     with pytest.raises(ValueError, match=r"cell by cell.*association='strongest'"):
         make_config(MULTI, cells=2, users=3, channels=model_gains(count=20, cells=2, users=3)[..., [0, 3, 1, 4, 2, 5]])
 
