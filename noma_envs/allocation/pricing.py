@@ -56,7 +56,7 @@ def sweep(seats: np.ndarray, coupling: np.ndarray, subchannels: np.ndarray, rule
                         harm, column = 0.0, m * per_link + j
                         for i in range(base, base + setup.span):
                             harm += coupling[i, column] * seats[i].exposure
-                        sender.cost = max(setup.price + harm, 0.1 * setup.price)
+                        sender.cost, sender.mates_cost = max(setup.price + harm, 0.1 * setup.price), 0.0
                         _propose(seats, rule, setup, state, first)
                     elif stage == 2:
                         _set_prices(seats, rule, first, state.mode)
@@ -65,6 +65,27 @@ def sweep(seats: np.ndarray, coupling: np.ndarray, subchannels: np.ndarray, rule
                             _fit(seats, first, np.uint64(OF_LINK), np.float64(rule.link_power_w))
                         if sender.ring[OF_BUDGET] != first and sender.power_w > 0:
                             _fit(seats, first, np.uint64(OF_BUDGET), sender.budget_w)
+
+
+@small_kernel
+def reorder(seats: np.ndarray, coupling: np.ndarray, setup: Record, base: int) -> None:
+    """Uplink: let two members of equal weight trade their loudness at the site, if the louder one pays more for it.
+
+    That changes the order in which they are decoded, which no small step would.
+    """
+    span, places = np.int64(setup.span), np.int64(setup.places)
+    for link in range(base, base + span, places):
+        for i in range(link, link + places):
+            seat, cost = seats[i], setup.price
+            for other in range(base, base + span):
+                cost += 0.0 if link <= other < link + places else coupling[other, i - base] * seats[other].exposure
+            seat.cost = cost * seat.quiet_w
+            for j in range(link, i if seat.count else link):
+                mate = seats[j]
+                own_w, mate_w = mate.gain * mate.power_w * seat.quiet_w, seat.gain * seat.power_w * mate.quiet_w
+                saves = (seat.cost - mate.cost) * (seat.power_w - own_w) > 0
+                if saves and seat.weight == mate.weight and own_w <= seat.budget_w and mate_w <= mate.budget_w:
+                    seat.power_w, mate.power_w, seat.nats, mate.nats = own_w, mate_w, mate.nats, seat.nats
 
 
 @formula
@@ -103,7 +124,7 @@ def _propose(seats: np.ndarray, rule: Record, setup: Record, state: Record, firs
             elif needed_w > floor_w:
                 floor_w, sender.binding = needed_w, i
     sender.shortage = floor_w / most_w
-    sender.floor_w = min(floor_w, most_w * (STEP if state.mode == FLOORS else 1.0))
+    sender.floor_w = min(floor_w, STEP * old_w + 1e-6 * most_w if state.mode == FLOORS else most_w)
     at_w = max(old_w, sender.floor_w)
     for i in range(first, end):
         seat = seats[i]
@@ -116,6 +137,8 @@ def _propose(seats: np.ndarray, rule: Record, setup: Record, state: Record, firs
         for i in range(first, end):
             weight = seats[i].weight * (seats[i].full_w >= top_w)
             slope, curve = slope + weight * seats[i].slope, curve + weight * seats[i].curve
+        if rule.uplink and not rule.residual and state.mode != FLOORS:
+            slope, curve = _less_louder_mates(seats, setup, first, at_w, slope, curve)
         if curve > 0 and state.mode != FLOORS:
             reach_w = slope / curve
             wanted_w = min(slope * reach_w / sender.cost - reach_w + at_w, top_w)
@@ -135,6 +158,32 @@ def _propose(seats: np.ndarray, rule: Record, setup: Record, state: Record, firs
         max(state.rise, floor_w * per_w - 1),
         max(state.change, abs(sender.power_w - old_w) * per_w),
     )
+
+
+@formula
+def _less_louder_mates(
+    seats: np.ndarray, setup: Record, first: Any, at_w: float, slope: float, curve: float
+) -> tuple[float, float]:
+    """Uplink: move what a sender takes from the members decoded before it out of its cost, and into its slope.
+
+    It nearly cancels the sender's own gain, so as a fixed cost it would let the power only creep.
+    """
+    sender, harm, bend, priced, i = seats[first], 0.0, 0.0, 0.0, seats[first].ring[OF_LINK]
+    while i != first:
+        mate, loudness = seats[i], seats[i].gain * seats[i].power_w * sender.quiet_w  # in the sender's watts
+        if loudness > at_w and mate.price == mate.weight:
+            noise_w, at = sender.noise_w + at_w, mate.ring[OF_LINK]
+            while at != i:
+                between = seats[at].gain * seats[at].power_w * sender.quiet_w
+                noise_w, at = noise_w + between * (at != first and at_w < between < loudness), seats[at].ring[OF_LINK]
+            per_noise, per_all = 1 / noise_w, 1 / (noise_w + loudness / mate.gap)
+            harm, bend = harm + mate.weight * (per_noise - per_all), bend + mate.weight * (per_noise**2 - per_all**2)
+            priced += mate.exposure * mate.quiet_w * sender.gain
+        i = mate.ring[OF_LINK]
+    if harm >= slope or bend >= curve:
+        return slope, curve
+    sender.cost, sender.mates_cost = max(sender.cost - priced, setup.price), harm
+    return slope - harm, curve - bend
 
 
 @small_kernel
@@ -190,7 +239,7 @@ def _set_prices(seats: np.ndarray, rule: Record, first: Any, mode: int) -> None:
     """Set the nats, price and exposure of a sender's seats at its new power."""
     sender = seats[first]
     end, power_w, binding = first + sender.count, sender.power_w, seats[sender.binding]
-    slope = slope_at_caps = 0.0
+    slope, slope_at_caps = -sender.mates_cost, 0.0
     for i in range(first, end):
         seat = seats[i]
         seat.slope = 0.0 if seat.follows else _slope_and_curve(seat, power_w)[0]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from noma_envs._kernels.fastmath import exp, log
-from noma_envs.allocation.pricing import CLOSE, DONE, FLOORS, FREE, HOLD, SUBCHANNEL, sweep
+from noma_envs.allocation.pricing import CLOSE, DONE, FLOORS, FREE, HOLD, SUBCHANNEL, reorder, sweep
 from noma_envs.allocation.senders import (
     HUGE,
     OF_BUDGET,
@@ -100,6 +100,7 @@ def _solve(
 ) -> float:
     """Leave the best plan in `kept`, and return its reward. Each attempt changes the seats, which are then relaxed."""
     count, span, best, rounds = len(states), np.int64(setup.span), -np.inf, _ROUNDS * (3 if effort else 1)
+    setup.penalty_nats = HUGE
     _promise(seats, rule, setup)
     if warm:
         _aim(seats, setup, np.bool_(True))
@@ -161,6 +162,7 @@ def _promise(seats: np.ndarray, rule: Record, setup: Record) -> None:
         seat = seats[i]
         seat.nats = nats_at(seat, min(seat.budget_w, rule.link_power_w) * seat.gain) if seat.user >= 0 else 0.0
         seat.wanted_nats, seat.price, seat.exposure, seat.active = setup.min_nats, 1.0, 0.0, True
+        seat.earned_nats, seat.follows, seat.urge = 0.0, False, 1.0
     for i in range(np.uint64(len(seats))):
         total, most, _ = user_nats(seats, i)
         hopeful = reaches_minimum(setup, total, most) and (seats[i].nats == most or not setup.blocks)
@@ -187,7 +189,11 @@ def _aim(seats: np.ndarray, setup: Record, by_price: bool) -> None:
             nats = (
                 seat.wanted_nats if setup.blocks and seat.wanted_nats == setup.min_nats else nats * own / (total + TINY)
             )
-        if not seat.promised or nats <= 0:
+        if seat.follows and (seat.weight > seat.price or seat.earned_nats > 0) and setup.penalty_nats < HUGE:
+            step = min(max(log(np.float32(seat.weight / (seat.price + TINY))), -1.0), 1.0 * by_price)
+            seat.earned_nats = seat.nats + step if step < 0 or by_price else seat.earned_nats
+        nats = max(nats * seat.promised, seat.earned_nats * seat.follows)
+        if nats <= 0:
             seat.target = 0.0
         elif nats != seat.aimed_nats or not seat.target:
             seat.target, seat.aimed_nats = min(seat.gap * np.expm1(min(nats, 69.0)), seat.max_sinr), nats
@@ -255,6 +261,8 @@ def _relax(
                     state.age = max(state.age, rounds)
             elif state.mode == FREE and state.change < setup.margin:
                 state.age = rounds + 1
+            if rule.uplink and state.age == 3 and turn == 2:
+                reorder(seats, coupling, setup, n * span)
             state.mode = FREE if state.age <= rounds else CLOSE if rule.min_rate_penalty else DONE
 
 
@@ -276,7 +284,7 @@ def _give_up(seats: np.ndarray, setup: Record, base: int, stuck: bool, spared: i
             dearest, most = i, burden
     if dearest < 0 or not (stuck or hopeless or most > setup.penalty_nats):
         return False
-    seats[dearest].promised, seats[dearest].target = False, 0.0
+    seats[dearest].promised, seats[dearest].target, seats[dearest].earned_nats = False, 0.0, 0.0
     for i in range(base, base + np.int64(setup.span)):  # prices that the promise drove up would linger
         seat = seats[i]
         seat.exposure, seat.urge = seat.exposure * min((seat.weight + 0.1) / (seat.price + TINY), 1.0), 1.0
@@ -307,12 +315,16 @@ def _flip(seats: np.ndarray, rule: Record, setup: Record, i: int) -> None:
 @formula
 def _shake(seats: np.ndarray, rule: Record, setup: Record, base: int, random: Any) -> Any:
     """Change a few of a subchannel's promises and powers at random, and return the generator's new state."""
-    for _ in range(2 + np.int64(random >> np.uint64(62))):
+    afresh = random >> np.uint64(62) == 0
+    for i in range(base, base + np.int64(setup.span) if afresh else base):
+        seat = seats[i]
+        seat.promised, seat.urge, seat.exposure = seat.user >= 0 and rule.min_rate_penalty > 0, 1.0, 0.0
+    for _ in range(2 + np.int64(random >> np.uint64(60) & np.uint64(3))):
         random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's MMIX generator
         bits = np.int64(random >> np.uint64(24))
         i = base + (bits >> 20) % np.int64(setup.span)
         sender = seats[i - i % np.int64(setup.width)]
-        if bits & 3 == 0 or (bits & 3 == 1 and not seats[i].promised):
+        if bits & 3 == 0 or (bits & 3 == 1 and seats[i].promised == afresh):
             _flip(seats, rule, setup, i)
         sender.power_w = _typical_w(sender, rule, setup) * exp(np.float32(3 - (bits >> 2 & 15)))
         sender.power_w, sender.urge = min(sender.power_w, sender.budget_w, rule.link_power_w), 1.0
@@ -366,4 +378,6 @@ def _raise_lowest(
             seat.promised, seat.wanted_nats = seat.weight > 0, level / (seat.weight + TINY)
         _aim(seats, setup, turn > 0)
         sweep(seats, coupling, states, rule, setup)
+        for n in range(len(states) if rule.uplink and turn % 8 == 4 and 2 * turn < rounds else 0):
+            reorder(seats, coupling, setup, n * np.int64(setup.span))
     return best

@@ -44,7 +44,7 @@ SEAT = np.dtype(
         *_fields("f8", "watts nats"),
         *_fields("?", "promised follows"),  # a minimum rate is kept for it; it gets just that, and no more
         *_fields("f8", "wanted_nats target"),  # its user's minimum, and the SINR that gives this seat's part of it
-        ("aimed_nats", "f8"),  # that part
+        *_fields("f8", "aimed_nats earned_nats"),  # that part; what a follower's weight earns it, which may be more
         *_fields("f8", "price exposure"),  # what others give up for a nat of it; what a watt of noise here costs all
         *_fields("f8", "slope curve full_w"),  # of its nats in the sender's watts, and the watts that reach max_sinr
         ("active", "?"),  # whether its subchannel is being searched
@@ -52,6 +52,7 @@ SEAT = np.dtype(
         *_fields("u8", "count binding"),  # how many seats are taken, and the one that sets floor_w
         *_fields("f8", "power_w budget_w floor_w ceiling_w"),
         *_fields("f8", "level offset_w cost"),  # it wants level / cost - offset_w watts
+        ("mates_cost", "f8"),  # of a watt to its own link, where that is not part of `cost`
         *_fields("f8", "shortage urge"),  # the watts that it needs over those it may have; what that does to its price
     ],
     align=True,
