@@ -39,11 +39,10 @@ def bounds(value: float | Range) -> tuple[float, float]:
 class Settings:
     """The base of a frozen dataclass whose fields are keywords. It checks them in `__post_init__`."""
 
-    @classmethod
-    def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
+    def implied(self, current: Keywords, changes: Keywords) -> dict[str, Any]:
         """The keywords whose defaults follow from `changes`. Those that a user gives win over these.
 
-        The values are not checked yet, and may be as a stored file holds them.
+        The values are not checked yet, and may be as a stored file holds them. `self` has the task's defaults.
         """
         return {}
 
@@ -76,6 +75,10 @@ class Settings:
                 self._set(name, Range.checked(name, value, low, high, whole))
             else:
                 (self._check_integers if whole else self._check_numbers)(**{name: (low, high)})
+
+    def _check_optional_numbers_or_ranges(self, **limits: tuple[float, float]) -> None:
+        given = {name: pair for name, pair in limits.items() if getattr(self, name) is not None}
+        self._check_numbers_or_ranges(whole=False, **given)
 
     def _check_flags(self, *names: str) -> None:
         for name in names:

@@ -14,6 +14,7 @@ from noma_envs import checks
 from noma_envs.channel.model import Channel, ModelChannel, WidebandChannel
 from noma_envs.channel.replay import FORM, Replay, ReplayedChannel
 from noma_envs.channel.settings import Estimation, Propagation
+from noma_envs.channel.terrain import MODEL_ONLY, Model
 from noma_envs.channel.traces import checked_gains
 from noma_envs.guard import MOVES
 from noma_envs.identity import identify
@@ -153,11 +154,23 @@ class Task(ABC):
         values = {key: value for group in (*sections.values(), *task_parts) for key, value in group.keywords().items()}
         vars(self).update(values, **sections, keywords={key: values[key] for key in wanted}, _task_parts=task_parts)
         self.validate()
+        self._check_unused()
         self._check_channel()
         self.layout, self.central_controls  # noqa: B018 (they check what the parts declare)
 
     def validate(self) -> None:
         """Refuse keywords of different parts that do not go together."""
+
+    def _check_unused(self) -> None:
+        """Refuse a keyword that would be ignored."""
+        unused, defaults = self.scenario.unused() | self.propagation.unused(self.scenario), self.defaults()
+        if self.replay.channels is not None:
+            if self.scenario.association == "nearest":
+                raise ValueError("association='nearest' needs positions, which channels lack: use 'strongest'")
+            unused |= dict.fromkeys(MODEL_ONLY, "plays no part with channels, which give the gains")
+        for name, reason in unused.items():
+            if name in defaults and self.keywords[name] not in (defaults[name], None):
+                raise ValueError(f"{name} {reason}")
 
     def _check_channel(self) -> None:
         if math.prod(self.gain_shape) > MAX_GAINS:
@@ -228,9 +241,10 @@ class Task(ABC):
         scenario, propagation = self.scenario, self.propagation
         if self.replay.channels is not None:
             return ReplayedChannel(scenario, self.replay, self.subchannels, batch)
+        model = Model(scenario, propagation, self)
         if propagation.delay_spread_s is None:
-            return ModelChannel(scenario, propagation, self.subchannels, batch, threads)
-        return WidebandChannel(scenario, propagation, self.subchannels, self.band_hz, batch, threads)
+            return ModelChannel(model, self.subchannels, batch, threads)
+        return WidebandChannel(model, self.subchannels, self.band_hz, batch, threads)
 
     # The parts
 

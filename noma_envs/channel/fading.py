@@ -1,24 +1,33 @@
-"""Rayleigh fading. Each kernel writes the next slot's gains for the environments in `mask`."""
+"""Fast fading. Each kernel writes the next slot's gains for the environments in `mask`.
+
+`correlations` are `[B, 1]`, or `[B, taps]` where users differ in speed. `direct` is the square root of the Rician
+factor: the amplitude of a steady path, beside scattered ones of power 1. It has no columns under Rayleigh fading.
+"""
 
 import numpy as np
 
 from noma_envs import checks
-from noma_envs._kernels.fastmath import ONE
+from noma_envs._kernels.fastmath import ONE, ZERO
 from noma_envs._kernels.streams import bit_buffer, complex_normal, exponential, fill
 from noma_envs.jit import formula, kernel
 from noma_envs.threads import Rows
 
+LIGHT_M_S = 299_792_458.0
 _LOST_POWER = 1e-4
 _MOST_FOR_EIGENMODES = 1024  # subcarriers
 
 
 def jakes_correlation(speed_m_s: float, carrier_hz: float, slot_s: float) -> float:
     """The `fading_correlation` of a moving user: |J0(2 pi Doppler slot)|. Power gains ignore the sign."""
-    from scipy.constants import speed_of_light
-    from scipy.special import j0
+    speed_m_s, carrier_hz = checks.number("speed_m_s", speed_m_s, 0), checks.number("carrier_hz", carrier_hz, 0)
+    return float(correlation_after(np.asarray(speed_m_s * checks.number("slot_s", slot_s, 0)), np.asarray(carrier_hz)))
 
-    doppler_hz = checks.number("speed_m_s", speed_m_s, 0) * checks.number("carrier_hz", carrier_hz, 0) / speed_of_light
-    return float(abs(j0(2 * np.pi * doppler_hz * checks.number("slot_s", slot_s, 0))))
+
+def correlation_after(moved_m: np.ndarray, carrier_hz: np.ndarray) -> np.ndarray:
+    """Of the fading at two places so far apart, with scatterers all round (Clarke, Bell Syst. Tech. J. 47(6), 1968)."""
+    from scipy.special import j0  # which is slow to load
+
+    return np.abs(j0(2 * np.pi * moved_m * carrier_hz / LIGHT_M_S))
 
 
 @kernel
@@ -35,17 +44,25 @@ def fade_independently(streams: Rows, mask: Rows, mean_gains: Rows, gains: Rows)
 
 
 @formula
-def evolve(streams: np.ndarray, b: int, correlation: float, bits: np.ndarray, taps: np.ndarray) -> None:
+def evolve(streams: np.ndarray, b: int, correlations: np.ndarray, bits: np.ndarray, taps: np.ndarray) -> None:
     """One AR(1) step of `taps[b]`, real parts then imaginary: h <- rho h + sqrt(1 - rho^2) w."""
-    keep = np.float32(correlation)
-    renew = np.sqrt(ONE - keep * keep)
     fill(streams, b, bits)
-    size = taps.shape[2]
+    size, keep = taps.shape[2], correlations[b, 0]
     phase_bits = bits[size:]
-    for i in range(size):
-        real, imag = complex_normal(bits[i], phase_bits[i])
-        taps[b, 0, i] = keep * taps[b, 0, i] + renew * real
-        taps[b, 1, i] = keep * taps[b, 1, i] + renew * imag
+    if correlations.shape[1] == 1:
+        for i in range(size):
+            _renew(taps, b, i, keep, bits[i], phase_bits[i])
+    else:
+        for i in range(size):
+            _renew(taps, b, i, correlations[b, i], bits[i], phase_bits[i])
+
+
+@formula
+def _renew(taps: np.ndarray, b: int, i: int, keep: float, size_bits: int, phase_bits: int) -> None:
+    real, imag = complex_normal(size_bits, phase_bits)
+    renew = np.sqrt(ONE - keep * keep)
+    taps[b, 0, i] = keep * taps[b, 0, i] + renew * real
+    taps[b, 1, i] = keep * taps[b, 1, i] + renew * imag
 
 
 @kernel
@@ -53,6 +70,7 @@ def fade_in_time(
     streams: Rows,
     mask: Rows,
     correlations: Rows,
+    direct: Rows,
     taps: Rows,
     mean_gains: Rows,
     gains: Rows,
@@ -62,8 +80,15 @@ def fade_in_time(
     mean, out = mean_gains.reshape(batch, -1), gains.reshape(batch, -1)
     bits = bit_buffer(2 * out.shape[1])
     for b in range(batch):
-        if mask[b]:
-            evolve(streams, b, correlations[b], bits, taps)
+        if not mask[b]:
+            continue
+        evolve(streams, b, correlations, bits, taps)
+        if direct.shape[1]:
+            for i in range(out.shape[1]):
+                steady = direct[b, i]
+                real = taps[b, 0, i] + steady
+                out[b, i] = mean[b, i] / (ONE + steady * steady) * (real * real + taps[b, 1, i] * taps[b, 1, i])
+        else:
             for i in range(out.shape[1]):
                 out[b, i] = mean[b, i] * (taps[b, 0, i] * taps[b, 0, i] + taps[b, 1, i] * taps[b, 1, i])
 
@@ -110,6 +135,7 @@ def fade_in_time_and_frequency(
     streams: Rows,
     mask: Rows,
     correlations: Rows,
+    direct: Rows,
     modes: np.ndarray,
     taps: Rows,
     mean_gains: Rows,
@@ -124,16 +150,18 @@ def fade_in_time_and_frequency(
     for b in range(batch):
         if not mask[b]:
             continue
-        evolve(streams, b, correlations[b], bits, taps)
-        if count == 1:
-            for k in range(users):
-                gain = mean_gains[b, 0, 0, k] * (taps[b, 0, k] * taps[b, 0, k] + taps[b, 1, k] * taps[b, 1, k])
+        evolve(streams, b, correlations, bits, taps)
+        for k in range(users):
+            steady = direct[b, k] if direct.shape[1] else ZERO
+            mean = mean_gains[b, 0, 0, k] / (ONE + steady * steady)
+            if count == 1:
+                real = taps[b, 0, k] + steady
+                gain = mean * (real * real + taps[b, 1, k] * taps[b, 1, k])
                 for j in range(subcarriers):
                     out[b, np.uint64(j * users + k)] = gain
-            continue
-        for k in range(users):
+                continue
             for j in range(subcarriers):
-                field[0, j] = field[1, j] = 0
+                field[0, j], field[1, j] = steady, ZERO
             for mode in range(0, count, 3):  # three at a time, which saves most loads and stores; spare ones count 0
                 two, three = min(mode + 1, count - 1), min(mode + 2, count - 1)
                 x1, y1 = taps[b, 0, k * count + mode], taps[b, 1, k * count + mode]
@@ -144,6 +172,5 @@ def fade_in_time_and_frequency(
                     v1, v2, v3 = modes[1, mode, j], modes[1, two, j], modes[1, three, j]
                     field[0, j] = field[0, j] + (x1 * u1 - y1 * v1) + (x2 * u2 - y2 * v2) + (x3 * u3 - y3 * v3)
                     field[1, j] = field[1, j] + (x1 * v1 + y1 * u1) + (x2 * v2 + y2 * u2) + (x3 * v3 + y3 * u3)
-            mean = mean_gains[b, 0, 0, k]
             for j in range(subcarriers):
                 gains[b, 0, j, k] = mean * (field[0, j] * field[0, j] + field[1, j] * field[1, j])

@@ -6,9 +6,9 @@ import numpy as np
 
 from noma_envs._kernels import streams
 from noma_envs.channel import fading
-from noma_envs.channel.propagation import drop_users
-from noma_envs.channel.settings import Propagation
-from noma_envs.draws import drawn
+from noma_envs.channel.terrain import Model, Terrain
+from noma_envs.scenario.association import Association
+from noma_envs.scenario.mobility import STEP, velocities_m_s
 from noma_envs.scenario.settings import Scenario
 from noma_envs.threads import spread
 
@@ -34,6 +34,16 @@ class Channel(ABC):
         self.roster = scenario.home_roster[None].repeat(batch, axis=0)
 
     @property
+    def velocities_m_s(self) -> np.ndarray | None:
+        """`[B, K, 2]`, if users move."""
+        return None
+
+    @property
+    def former(self) -> np.ndarray | None:
+        """`[B, K]`, if there are handovers: the cell that each user last left in this episode, or -1."""
+        return None
+
+    @property
     @abstractmethod
     def mean_gains(self) -> np.ndarray:
         """`[B, M, K]`, without fast fading."""
@@ -56,80 +66,115 @@ class Channel(ABC):
 
 
 class ModelChannel(Channel):
-    """Path loss, shadowing and Rayleigh fading that is independent across sites, bands and users."""
+    """A `Terrain`'s mean gains, times fading that is independent across cells, bands and users."""
 
     sites_m: np.ndarray
     positions_m: np.ndarray
 
-    def __init__(self, scenario: Scenario, propagation: Propagation, bands: int, batch: int, threads: int) -> None:
+    def __init__(self, model: Model, bands: int, batch: int, threads: int) -> None:
+        scenario, propagation = model.scenario, model.propagation
         super().__init__(scenario, batch)
         self.propagation, self.threads = propagation, threads
         self.streams = np.zeros((batch, 4), np.uint64)
-        self.sites_m = scenario.site_positions_m[None].repeat(batch, axis=0)
-        self.positions_m = np.zeros((batch, scenario.total_users, 2))
         self.gains = np.zeros((batch, scenario.cells, bands, scenario.total_users), np.float32)
-        self.band_means = np.zeros_like(self.gains)  # repeated for each band, so that fading is one flat loop
-        self.laws = np.zeros((batch, 3))  # each episode's path_loss_exponent, path_loss_1m_db and shadowing_db
-        self.correlations = np.zeros(batch)
+        self.terrain = terrain = Terrain(model, self.mean_bands(), batch, threads)
+        self.sites_m, self.positions_m, self.band_means = terrain.sites_m, terrain.positions_m, terrain.band_means
+        self.association = Association(scenario, self.serving, self.roster, threads)
+        self.tapped = propagation.fading_correlation != 0 or propagation.rician_k_db is not None
         self.taps = np.zeros((batch, 2, self.tap_count()), np.float32)
+        by_user = propagation.fading_correlation is None and scenario.min_speed_m_s is not None
+        self.correlations = np.zeros((batch, self.tap_count() if by_user else 1), np.float32)
+        self.afresh = np.zeros((batch, 1), np.float32)
+        self.direct = np.zeros((batch, self.band_means[0].size * (propagation.rician_k_db is not None)), np.float32)
+        self.moved = False
 
     @property
     def mean_gains(self) -> np.ndarray:
         return self.band_means[:, :, 0]
 
+    @property
+    def velocities_m_s(self) -> np.ndarray | None:
+        return velocities_m_s(self.terrain.tracks, self.scenario.slot_s) if self.scenario.moves else None
+
+    @property
+    def former(self) -> np.ndarray | None:
+        return self.association.former if self.scenario.hands_over else None
+
+    def mean_bands(self) -> int:
+        """The mean gains are repeated for each band, so that fading is one flat loop."""
+        return self.gains.shape[2]
+
     def tap_count(self) -> int:
-        return self.gains[0].size if self.propagation.fading_correlation else 0
+        return self.gains[0].size * self.tapped
+
+    def by_tap(self, values: np.ndarray) -> np.ndarray:
+        """`[B, taps]` from a value for each user."""
+        return np.tile(values, self.tap_count() // values.shape[1])
 
     def restart(self, keys: np.ndarray, mask: np.ndarray, start: np.ndarray | None) -> None:
-        scenario, propagation = self.scenario, self.propagation
-        for column, name in enumerate(("path_loss_exponent", "path_loss_1m_db", "shadowing_db")):
-            self.laws[mask, column] = drawn(name, getattr(propagation, name), keys[mask])
-        self.correlations[mask] = drawn("fading_correlation", propagation.fading_correlation, keys[mask])
-        self.sites_m[mask] = scenario.site_positions_m
-        streams.open_streams(keys, streams.CHANNEL, mask, self.streams)
-        spread(drop_users, self.threads)(
-            self.streams, mask, self.sites_m, scenario.home, scenario.min_distance_m, scenario.cell_radius_m,
-            self.laws, self.positions_m, self.band_means,
-        )  # fmt: skip
-        self.fade(mask, np.zeros(len(mask)))
+        terrain, numbers, opened = self.terrain, self.terrain.numbers, self.streams.copy()
+        streams.open_streams(keys, streams.CHANNEL, mask, opened)
+        terrain.restart(keys, mask, opened)
+        self.streams[:] = opened
+        if self.scenario.associates:
+            self.association.restart(self.preferences, mask, terrain.placed)
+        if self.propagation.fading_correlation is None:
+            by_user = fading.correlation_after(terrain.tracks[mask, :, STEP], numbers["carrier_hz"][mask, None])
+            self.correlations[mask] = self.by_tap(by_user) if self.correlations.shape[1] > 1 else by_user[:, :1]
+        else:
+            self.correlations[:, 0] = numbers["fading_correlation"]
+        if self.direct.size:
+            direct = 10 ** (numbers["rician_k_db"][mask, None, None] / 20) * terrain.in_sight[mask]
+            rows = self.direct.shape[1] // direct[0].size  # a site's sectors and bands
+            self.direct[mask] = direct.repeat(rows, axis=1).reshape(len(direct), -1)
+        self.fade(mask, self.afresh)
 
     def advance(self, mask: np.ndarray) -> None:
+        if self.scenario.moves or self.moved:
+            if self.scenario.moves:
+                self.terrain.advance(mask)
+            if self.scenario.hands_over:
+                self.association.advance(self.preferences, mask)
         self.fade(mask, self.correlations)
 
+    @property
+    def preferences(self) -> np.ndarray:
+        """`[B, M, any, K]`: a user prefers the cell with the higher value."""
+        return self.band_means if self.scenario.association == "strongest" else self.terrain.closeness
+
     def fade(self, mask: np.ndarray, correlations: np.ndarray) -> None:
-        if self.propagation.fading_correlation:
+        if self.tapped:
             spread(fading.fade_in_time, self.threads)(
-                self.streams, mask, correlations, self.taps, self.band_means, self.gains
+                self.streams, mask, correlations, self.direct, self.taps, self.band_means, self.gains
             )
         else:
             spread(fading.fade_independently, self.threads)(self.streams, mask, self.band_means, self.gains)
 
     def mean_gains_at(self, sites_m: np.ndarray, positions_m: np.ndarray) -> np.ndarray:
-        def distances_m(sites: np.ndarray, users: np.ndarray) -> np.ndarray:
-            return np.linalg.norm(sites[:, :, None] - users[:, None], axis=3).clip(self.scenario.min_distance_m)
-
-        nearer = distances_m(self.sites_m, self.positions_m) / distances_m(sites_m, positions_m)
-        return (self.mean_gains * nearer ** self.laws[:, 0, None, None]).astype(np.float32)
+        return self.terrain.mean_gains_at(sites_m, positions_m)
 
     def move(self, sites_m: np.ndarray, positions_m: np.ndarray) -> None:
-        self.band_means[:] = self.mean_gains_at(sites_m, positions_m)[:, :, None]
-        self.sites_m[:], self.positions_m[:] = sites_m, positions_m
+        self.terrain.move(sites_m, positions_m)
+        self.moved = True
 
 
 class WidebandChannel(ModelChannel):
     """One site, whose subcarriers fade together as far as the delay spread allows."""
 
-    def __init__(
-        self, scenario: Scenario, propagation: Propagation, bands: int, band_hz: float, batch: int, threads: int
-    ) -> None:
-        self.modes = fading.frequency_modes(bands, band_hz, propagation.delay_spread_s or 0.0)
-        super().__init__(scenario, propagation, bands, batch, threads)
-        self.band_means = self.band_means[:, :, :1].copy()
+    def __init__(self, model: Model, bands: int, band_hz: float, batch: int, threads: int) -> None:
+        self.modes = fading.frequency_modes(bands, band_hz, model.propagation.delay_spread_s or 0.0)
+        super().__init__(model, bands, batch, threads)
+
+    def mean_bands(self) -> int:
+        return 1
 
     def tap_count(self) -> int:
         return self.modes.shape[1] * self.scenario.total_users
 
+    def by_tap(self, values: np.ndarray) -> np.ndarray:
+        return values.repeat(self.modes.shape[1], axis=1)
+
     def fade(self, mask: np.ndarray, correlations: np.ndarray) -> None:
         spread(fading.fade_in_time_and_frequency, self.threads)(
-            self.streams, mask, correlations, self.modes, self.taps, self.band_means, self.gains
+            self.streams, mask, correlations, self.direct, self.modes, self.taps, self.band_means, self.gains
         )

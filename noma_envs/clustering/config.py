@@ -16,7 +16,7 @@ from noma_envs.config import TaskConfig
 from noma_envs.interface.controls import UserChoices
 from noma_envs.interface.layout import Axes
 from noma_envs.part import Info, Slot, State
-from noma_envs.scenario.settings import Scenario
+from noma_envs.scenario.settings import MANY_CELLS, Scenario
 from noma_envs.settings import Settings
 from noma_envs.task import Episode, Scene
 from noma_envs.threads import spread
@@ -53,7 +53,7 @@ class ClusteringConfig(TaskConfig):
         "carriers": Carriers(),
         "episode": Episode(),
     }
-    pinned = ("cells", "site_distance_m")
+    pinned = MANY_CELLS
     own_parts = (Owners(),)
 
     carriers: Carriers

@@ -22,15 +22,11 @@ from noma_envs.interface.layout import Axes
 from noma_envs.interface.link_team import OwnViews
 from noma_envs.objectives.ledger import Ledger
 from noma_envs.part import Info, Slot, State
-from noma_envs.scenario.settings import Scenario
+from noma_envs.scenario.settings import MANY_CELLS, Scenario
 from noma_envs.settings import Settings
 from noma_envs.simulator import Simulator
 from noma_envs.task import Episode, Scene
 from noma_envs.threads import spread
-
-_MANY_SITES = (
-    "cells", "site_distance_m", "sites_m", "sectors", "wrap_around", "association", "handover_margin_db", "max_users",
-)  # fmt: skip
 
 
 class GrantFreeConfig(TaskConfig):
@@ -45,7 +41,7 @@ class GrantFreeConfig(TaskConfig):
         "interface": DeviceInterface(),
         "episode": Episode(episode_length=200),
     }
-    pinned = (*_MANY_SITES, "packet_bits")
+    pinned = (*MANY_CELLS, "packet_bits")
     own_parts = (Packets(),)
     changeable = (*MOVES, "gains", "user_power_w", "allowed")
     scoring = SCORING

@@ -327,7 +327,10 @@ class MultiCellConfig(TaskConfig):
 
 
 def with_defaults(sections: dict[str, Any], **defaults: Any) -> dict[str, Settings]:
-    """Sections with other defaults for some of their keywords."""
+    """Sections with other defaults for some of their keywords, and for those that follow from them."""
+    current = {key: value for section in sections.values() for key, value in section.keywords().items()}
+    for section in sections.values():
+        defaults = section.implied(current, defaults) | defaults
     return {
         name: type(section)(**{key: defaults.get(key, value) for key, value in section.keywords().items()})
         for name, section in sections.items()

@@ -50,7 +50,7 @@ def test_positions_path_loss_and_shadowing():
     drawn, _ = channel(MULTI, 3000)
     offsets = drawn.positions_m[:, None] - drawn.sites_m[:, :, None]
     distances = np.linalg.norm(offsets, axis=3)
-    own = offsets[:, drawn.home, np.arange(12)].reshape(-1, 2)
+    own = offsets[:, drawn.scenario.home, np.arange(12)].reshape(-1, 2)
     assert stats.kstest(((own**2).sum(1) - 10**2) / (200**2 - 10**2), "uniform").pvalue > 1e-3
     assert stats.kstest(np.arctan2(*own.T) / (2 * np.pi) + 0.5, "uniform").pvalue > 1e-3
     shadowing = -10 * np.log10(drawn.mean_gains) - 38.5 - 32 * np.log10(distances)
