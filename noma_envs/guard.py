@@ -82,7 +82,7 @@ class Guard:
             if not isinstance(values, dict):
                 raise TypeError(f"it must return a dict of arrays, not {type(values).__name__}")
             declared = self._declared("observations", values, self.observed, slot.batch)
-            return {key: value.clip(-LIMIT, LIMIT) for key, value in declared.items()}
+            return {key: value.clip(-LIMIT, LIMIT).astype(np.float32) for key, value in declared.items()}
 
     def outlook(self, state: State) -> Any:
         with self._blame("outlook"):

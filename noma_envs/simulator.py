@@ -68,7 +68,7 @@ class Simulator:
         self.last_info: Info = {}
         self._blank = self._first_info()
         self._observed = (batch, config.observation_size)
-        self._columns = {name: entry.columns for name, entry in config.layout.entries.items()}
+        self._starts = {name: entry.start for name, entry in config.layout.entries.items()}
 
     def reset(self, seeds: Sequence[int | None], mask: np.ndarray, options: dict[str, Any] | None) -> None:
         """Begin new episodes where `mask`. An environment with no seed moves on to its next episode.
@@ -176,13 +176,15 @@ class Simulator:
 
     def observe(self) -> np.ndarray:
         """Fresh observations `[B, size]`."""
-        observations, slot, columns = np.empty(self._observed, np.float32), self.slot, self._columns
+        observations, slot, starts = np.empty(self._observed, np.float32), self.slot, self._starts
+        length = self.episode_length if "time_left" in starts else 0
         self.config.observe(slot, self.states, self.threads, observations)
         for index, observe in self._observers:
             for name, values in observe(self.states[index], slot).items():
-                observations[:, columns[name]] = values.reshape(self.batch, -1)
-        if "time_left" in columns:
-            write_time_left(self.slots, self.episode_length, observations)
+                _write(values.ravel(), starts[name], self.slots, length, observations)
+                length = 0
+        if length:
+            write_time_left(self.slots, length, observations)
         return observations
 
     def blank_info(self) -> Info:
@@ -313,6 +315,18 @@ def _merged(old: State, fresh: State, mask: np.ndarray) -> State:
 def write_time_left(slots: np.ndarray, length: int, observations: np.ndarray) -> None:
     for b in range(len(slots)):
         observations[b, -1] = max(1 - slots[b] / length, 0.0) if slots[b] >= 0 else 0.0
+
+
+@small_kernel
+def _write(values: np.ndarray, start: int, slots: np.ndarray, length: int, observations: np.ndarray) -> None:
+    """Copy a part's flat values into each observation from `start` on. With a length, write the time left too."""
+    count = len(values) // len(slots)
+    for b in range(len(slots)):
+        row, own = observations[b, start:], values[b * count :]
+        for i in range(count):
+            row[i] = own[i]
+    if length:
+        write_time_left(slots, length, observations)
 
 
 @small_kernel

@@ -157,9 +157,10 @@ class DiscreteControls(LinkControls):
         return LEVELS**self.powers
 
     def read(self, action: Any, lead: Lead) -> Choice:
-        pairs = self._indices("action", action, lead)
+        pairs = checks.array("action", action, (*lead, self.links), np.int64).reshape(self.batched)
         watts = np.empty((len(pairs), self.cells, self.subchannels * self.powers), np.float32)
-        take_levels(pairs, self.budgets_w, self.pooled, watts)
+        if not take_levels(pairs, self.limits, self.budgets_w, self.pooled, watts):
+            check_range("action", pairs, self.limits)
         return Choice(pairs, watts.reshape(self.power_shape) if self.by_member else watts)
 
     def encode(self, pairs: np.ndarray, power_w: Any, shares: Any = None) -> Any:
@@ -212,7 +213,7 @@ class FactoredControls(SeatControls):
         if self.levels:
             levels = values[..., places:].reshape(len(values), self.cells, -1).copy()
             watts = np.empty(levels.shape, np.float32)
-            take_levels(levels, self.budgets_w, self.pooled, watts)
+            take_levels(levels, np.full(self.cells, LEVELS), self.budgets_w, self.pooled, watts)
             choice.power_w = watts.reshape(self.power_shape)
         return choice
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from noma_envs.checks import first_out_of_range
 from noma_envs.jit import formula, small_kernel
 
 DECADES = 2.5  # of power, per unit of action
@@ -39,8 +40,13 @@ def actions_to_watts(values: np.ndarray, budgets_w: np.ndarray, pooled: bool) ->
 
 
 @small_kernel
-def take_levels(values: np.ndarray, budgets_w: np.ndarray, pooled: bool, watts: np.ndarray) -> None:
-    """Move the last decimal digits of `values[B, M, N]`, which are levels, into `watts[B, M, N x digits]`."""
+def take_levels(values: np.ndarray, limits: np.ndarray, budgets_w: np.ndarray, pooled: bool, watts: np.ndarray) -> bool:
+    """Move the last decimal digits of `values[B, M, N]`, which are levels, into `watts[B, M, N x digits]`.
+
+    Returns False, and does nothing, if a value is not under its cell's limit.
+    """
+    if first_out_of_range(values, limits) >= 0:
+        return False
     batch, cells, subchannels = values.shape
     digits = watts.shape[2] // subchannels
     for b in range(batch):
@@ -52,6 +58,7 @@ def take_levels(values: np.ndarray, budgets_w: np.ndarray, pooled: bool, watts: 
                     value //= np.uint64(LEVELS)
                 values[b, m, n] = value
             grant(watts, b, m, budgets_w[m], pooled)
+    return True
 
 
 @formula
