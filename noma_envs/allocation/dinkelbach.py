@@ -33,11 +33,11 @@ def allocate(
 ) -> None:
     """Fill `power_w[B, M, N]` for `members[B, M, N, U]`, with U at most 2, within `max_power_w[B, M]`."""
     heard, work, links, _ = tile_for(gains)
-    _allocate(gains, members, weights, max_power_w, rules, rounds, power_w, heard, work, links)
+    allocate_on(gains, members, weights, max_power_w, rules, rounds, power_w, heard, work, links)
 
 
 @small_kernel
-def _allocate(
+def allocate_on(
     gains: np.ndarray,
     members: np.ndarray,
     weights: np.ndarray,
@@ -49,6 +49,7 @@ def _allocate(
     work: np.ndarray,
     links: np.ndarray,
 ) -> None:
+    """`allocate` on a tile from `tile_for`."""
     rule, (batch, cells, subchannels, _) = rules[0], gains.shape
     link, width = (rule.split, rule.shares[0], rule.residual), work.shape[2] // subchannels
     idle_w, bill_per_w = np.float32(rule.idle_w), np.float32(rule.bill_per_w)

@@ -42,9 +42,8 @@ class Planner:
         else:
             table, members, pairs = NO_GROUPS, seats, np.empty(seats.shape[:3], np.int64)
         repaired = np.empty(pairs.shape, bool)
-        spread(seat, threads)(
-            self.roster(slot), table, groups.sizes, groups.coverage, pairs, members, repaired, slot.room
-        )
+        roster = self.roster(slot) if self.lent else slot.roster
+        spread(seat, threads)(roster, table, groups.sizes, groups.coverage, pairs, members, repaired, slot.room)
         if power_w is None:
             built_in = self.built_in
             power_w = built_in(self.config, slot, members, threads) if built_in else self._asked(slot, pairs, members)

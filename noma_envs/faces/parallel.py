@@ -30,6 +30,7 @@ class NomaParallelEnv(SingleFace, TeamFace, ParallelEnv):
         team = self.config.team
         self.metadata["name"] = self.task
         self.agents: list[str] = []
+        self._views_shape = 1, team.size, team.view_size
         self._nobody = dict.fromkeys(self.possible_agents, False)
         self.observation_spaces = dict.fromkeys(self.possible_agents, team.observation_space())
         self.action_spaces = {agent: team.action_space() for agent in self.possible_agents}
@@ -49,15 +50,22 @@ class NomaParallelEnv(SingleFace, TeamFace, ParallelEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict, dict]:
         self._begin(seed, self.simulator.everyone, options)
         self.agents = self.possible_agents.copy()
-        return self._report(self.simulator.observe())
+        if self.render_mode == "human":
+            self.render()
+        infos = self.config.team.infos(self.agents, self.simulator.last_info, self.simulator.channel.roster)
+        return dict(zip(self.agents, self._views()[0])), infos
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         simulator, agents = self.simulator, self.agents
         if not agents:
             raise NeedsReset("no episode is running: call reset() before step()")
         state, reward, ended = simulator.step_quietly(self.joint_action(actions))
-        observations, infos = self._report(state)
-        info = simulator.last_info
+        if self.render_mode == "human":
+            self.render()
+        team, info = simulator.config.team, simulator.last_info
+        views = np.empty(self._views_shape, np.float32)
+        team.fill(state, views)
+        observations, infos = dict(zip(agents, views[0])), team.infos(agents, info, simulator.channel.roster)
         if "agent_rewards" in info:
             earned = dict(zip(agents, info["agent_rewards"][0].tolist()))
         else:
@@ -84,12 +92,3 @@ class NomaParallelEnv(SingleFace, TeamFace, ParallelEnv):
                 raise ValueError("every agent's action must be a dict with the same keys")
             stacked = {key: [one[key] for one in stacked] for key in stacked[0]}
         return self.simulator.config.team.join(stacked, ())
-
-    def _report(self, state: np.ndarray) -> tuple[dict, dict]:
-        simulator, agents = self.simulator, self.possible_agents
-        if self.render_mode == "human":
-            self.render()
-        team = simulator.config.team
-        views = np.empty((1, team.size, team.view_size), np.float32)
-        team.fill(state, views)
-        return dict(zip(agents, views[0])), team.infos(agents, simulator.last_info, simulator.channel.roster)

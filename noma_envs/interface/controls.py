@@ -111,7 +111,9 @@ def number_type(space: spaces.Space) -> type:
 
 
 def check_keys(action: Any, keys: list[str]) -> None:
-    if type(action) is not dict and not isinstance(action, Mapping):
+    if type(action) is dict and len(action) == len(keys) and all(map(action.__contains__, keys)):
+        return
+    if not isinstance(action, Mapping):
         raise TypeError(f"the action must be a dict with the keys {keys}, not {type(action).__name__}")
     if action.keys() != set(keys):
         raise ValueError(f"the action must have the keys {keys}, not {list(action)}")

@@ -17,7 +17,7 @@ import numpy as np
 from noma_envs._kernels.fastmath import TINY, ZERO
 from noma_envs.interface.layout import Axes, Layout
 from noma_envs.interface.scaling import LIMIT, scale_gain, scale_ratio, unscale_gain
-from noma_envs.jit import kernel
+from noma_envs.jit import kernel, small_kernel
 from noma_envs.part import Per
 from noma_envs.scenario.settings import Scenario, rosters
 
@@ -51,7 +51,9 @@ class LinkViews:
         self.cells, self.subchannels, self.users = central.entries["gains"].shape
         self.seats = max(scenario.seats)
         self.fixed = np.array([-LIMIT, 0, 1, *np.divide(scenario.seats, self.seats)], np.float32)
-        self.home = scenario.home[None]
+        self.home, self.associates = scenario.home[None], scenario.associates
+        band = self.subchannels * self.users  # the row ends with room for the linear gains, and two more sections
+        self.row_size = central.size + (self.cells + 4) * band + self.cells * self.subchannels + len(self.fixed)
         self.layout = Layout({name: source.axes for name, source in self._sources(0, 0).items()})
         for name, per in added.items():
             if per.owner == "user" and f"own_{name}" not in self.layout:  # the cell's own users come first
@@ -59,10 +61,14 @@ class LinkViews:
 
     def fill(self, observations: np.ndarray, views: np.ndarray) -> None:
         serving, roster = self.home, _NO_ROSTER
-        if self.scenario.associates:
+        if self.associates:
             serving = self.central.read("serving", observations).argmax(axis=1)
             roster = rosters(serving, self.cells, self.seats)
-        _fill(observations, serving, roster, self.cells, self.subchannels, self.local, self.fixed, *self._tables, views)
+        _fill(observations, serving, roster, np.empty(self.row_size, np.float32), views, *self._fixed_arguments)
+
+    @cached_property
+    def _fixed_arguments(self) -> tuple:
+        return self.cells, self.subchannels, self.local, self.fixed, *self._tables
 
     @cached_property
     def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -160,11 +166,13 @@ def _blocks(positions: np.ndarray) -> np.ndarray:
     return blocks[:count].copy()
 
 
-@kernel
+@small_kernel
 def _fill(
     observations: np.ndarray,
     serving: np.ndarray,
     roster: np.ndarray,
+    row: np.ndarray,
+    views: np.ndarray,
     cells: int,
     subchannels: int,
     local: bool,
@@ -172,12 +180,10 @@ def _fill(
     positions: np.ndarray,
     blocks: np.ndarray,
     by_seat: np.ndarray,
-    views: np.ndarray,
 ) -> None:
     """Work out each environment's scratch row, and copy its views from there. `serving` may have one row for all."""
     (batch, size), users = observations.shape, serving.shape[1]
     band, flat, sources = subchannels * users, views.reshape(batch, -1), positions.reshape(-1)
-    row = np.empty(size + 2 * band + cells * subchannels + len(fixed) + (cells + 2) * band, np.float32)
     ratios, loudest, leaks = row[size:], row[size + band :], row[size + 2 * band :]
     tail = leaks[cells * subchannels :]
     direct, interference, cross = tail[len(fixed) :], tail[len(fixed) + band :], tail[len(fixed) + 2 * band :]

@@ -63,6 +63,8 @@ class Team(ABC):
     def infos(self, agents: list[str], info: Info, roster: np.ndarray) -> dict[str, dict[str, Any]]:
         """Each agent's `info`, from that of a batch of one. Libraries take a mask for a Discrete space only."""
         infos = self.own_infos(agents, info)
+        if not (self.masked or self.reported):
+            return infos
         if self.masked and isinstance(self.action_space(), spaces.Discrete):
             masks: Any = self.action_masks(roster)
             for one, mask in zip(infos.values(), masks[0].astype(np.int8)):

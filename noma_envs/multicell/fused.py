@@ -10,7 +10,7 @@ import numpy as np
 
 from noma_envs import checks, evaluation
 from noma_envs.allocation import allocators
-from noma_envs.allocation.dinkelbach import allocate
+from noma_envs.allocation.dinkelbach import allocate_on, tile_for
 from noma_envs.allocation.seating import seat
 from noma_envs.channel.fading import fade_independently
 from noma_envs.checks import first_out_of_range
@@ -80,25 +80,26 @@ class FusedSimulator(Simulator):
         channel: Any = self.channel
         problem: Any = config
         groups, slot, blank = problem.pairs, self.slot, self._blank
-        self.links = (config.cells * config.subchannels,)
+        self.links, self.shape = (config.cells * config.subchannels,), groups.shape
         blanks = (
-            np.zeros(self._observed, np.float32), blank["user_rates_bps"], blank["pairs"], blank["repaired"],
+            np.zeros(self._observed, np.float32), blank["user_rates_bps"], blank["repaired"],
             allocators.equal_watts(problem, slot, blank["members"], 1), blank["members"], blank["member_power_w"],
         )  # fmt: skip
         self.single_blanks = tuple(one[0] for one in blanks)  # copying them is faster than making new arrays
         self.ended, self.rewards, self.sum_rates = self.nobody.copy(), np.zeros(1), np.zeros(1, np.float32)
         self.fixed: Any = (
             channel.gains, channel.band_means, channel.streams, channel.roster, self.slots, self.totals, groups.table,
-            groups.sizes, groups.counts, groups.coverage, slot.max_power_w, slot.room, slot.lanes, config.rules,
+            groups.sizes, groups.counts, groups.coverage, slot.max_power_w, slot.room, slot.lanes,
+            *tile_for(channel.gains)[:2], config.rules,
             allocators.rounds(problem) if config.power == "dinkelbach" else 0, self.everyone, self.ended, self.rewards,
             self.sum_rates,
         )  # fmt: skip
 
     def step_single(self, action: Any) -> tuple[np.ndarray, float, bool, Info]:
         if self.started:
-            observation, rates, pairs, repaired, power_w, members, watts = map(np.ndarray.copy, self.single_blanks)
-            chosen = checks.array("action", action, self.links, np.int64)
-            played = chosen, self.episode_length, observation, rates, pairs, repaired, power_w, members, watts
+            observation, rates, repaired, power_w, members, watts = map(np.ndarray.copy, self.single_blanks)
+            pairs = checks.array("action", action, self.links, np.int64).reshape(self.shape)
+            played = self.episode_length, observation, rates, pairs, repaired, power_w, members, watts
             if _step(*self.fixed + played):
                 info = slot_info(rates, self.sum_rates[0], pairs, repaired, power_w, members, watts)
                 self.last_info = _BatchOfOne(info)
@@ -125,13 +126,14 @@ def _step(
     max_power_w: np.ndarray,
     room: np.ndarray,
     lanes: np.ndarray,
+    heard: np.ndarray,
+    work: np.ndarray,
     rules: np.ndarray,
     rounds: int,
     mask: np.ndarray,
     ended: np.ndarray,
     rewards: np.ndarray,
     sum_rates_bps: np.ndarray,
-    action: np.ndarray,
     length: int,
     observation: np.ndarray,
     user_rates_bps: np.ndarray,
@@ -141,13 +143,11 @@ def _step(
     members: np.ndarray,
     member_power_w: np.ndarray,
 ) -> bool:
-    """The arrays from `action` on have no batch axis, and `power_w` arrives as equal power.
+    """The arrays from `observation` on have no batch axis, and `power_w` arrives as equal power.
 
     Returns False, and keeps nothing, if the action is out of range or the episode is over.
     """
     links, places = (1, *pairs.shape), (1, *members.shape)
-    for i in range(len(action)):
-        pairs.flat[i] = action[i]
     groups, users, link_w = pairs.reshape(links), members.reshape(places), power_w.reshape(links)
     rates_bps, member_w = user_rates_bps.reshape(1, -1), member_power_w.reshape(places)
     if first_out_of_range(groups, counts) >= 0:
@@ -155,7 +155,9 @@ def _step(
     no_weights, no_shares, none = rates_bps[:0], link_w[:0], member_w[:0]
     seat(roster, table, sizes, coverage, groups, users, repaired.reshape(links), room)
     if rounds:
-        allocate(gains, users, no_weights, max_power_w, rules, rounds, link_w)
+        allocate_on(
+            gains, users, no_weights, max_power_w, rules, rounds, link_w, heard, work, work.reshape(len(work), -1)
+        )
     evaluation.play(
         gains, none, users, no_weights, rules, link_w, no_shares, np.bool_(False), member_w, none,
         rates_bps, sum_rates_bps, rewards, lanes,
