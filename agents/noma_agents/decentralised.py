@@ -7,6 +7,7 @@ import numpy as np
 
 from noma_agents.agent import Agent
 from noma_envs import checks
+from noma_envs.config import TaskConfig
 
 
 class Decentralised(Agent):
@@ -89,7 +90,7 @@ def deliver(policy: Decentralised, observations: np.ndarray, state: Any) -> tupl
     return heard, present
 
 
-def masks_from_views(config: Any, views: np.ndarray) -> np.ndarray | None:
+def masks_from_views(config: TaskConfig, views: np.ndarray) -> np.ndarray | None:
     """`[B, agents, choices]`: each agent's action mask, from its own view alone. None if all choices always count."""
     team = config.team
     if not team.masked:

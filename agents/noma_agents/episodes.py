@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from noma_envs.config import TaskConfig
 from noma_envs.task import Task
 
 SPLITS = ("training", "validation", "test")
@@ -56,7 +57,7 @@ class Snapshots:
 
     _BATCH = 64
 
-    def __init__(self, config: Any, seed: int) -> None:
+    def __init__(self, config: TaskConfig, seed: int) -> None:
         self.simulator = config.simulator(self._BATCH)
         self.seed, self.draws = seed, 0
         self.simulator.reset(range(seed, seed + self._BATCH), self.simulator.everyone, None)

@@ -11,7 +11,7 @@ import torch
 
 from noma_agents.agent import Agent
 from noma_agents.episodes import split_seed
-from noma_agents.needs import QUEUES
+from noma_agents.needs import QUEUES, Need, require
 from noma_envs import checks
 from noma_envs.config import TaskConfig
 
@@ -61,11 +61,12 @@ class Learner(Agent):
 
     presets: ClassVar[dict[str, Any]] = {"default": Settings()}
     tied_to: ClassVar[tuple[str, ...]] = ()  # the keywords that trained weights cannot be moved across
-    keeps: ClassVar[tuple[str, ...]] = ("observation",)  # those that they bring along, whatever the environment has
+    keeps: ClassVar[tuple[str, ...]] = ("observation", "agents")  # those that they bring along to any environment
+    training_needs: tuple[Need, ...] = ()  # beside `needs`, which trained weights have too
 
     network: torch.nn.Module
 
-    def __init__(self, config: Any, settings: Any = None, seed: int = 0, device: str = "cpu") -> None:
+    def __init__(self, config: TaskConfig, settings: Any = None, seed: int = 0, device: str = "cpu") -> None:
         super().__init__(config)
         self.settings = self.preset("default", config) if settings is None else settings
         self.seed, self.device = checks.integer("seed", seed, 0), torch.device(device)
@@ -84,7 +85,7 @@ class Learner(Agent):
         """Train on `slots` new slots, from environments seeded `self.env_seed` and up. Returns figures to log."""
 
     @classmethod
-    def preset(cls, name: str, config: Any) -> Any:
+    def preset(cls, name: str, config: TaskConfig) -> Any:
         """The settings that a name stands for on this task."""
         checks.choice("preset", name, cls.presets)
         return cls.presets[name]
@@ -97,6 +98,8 @@ class Learner(Agent):
     @classmethod
     def check_trainable(cls, config: TaskConfig, settings: Settings) -> None:
         """Refuse a keyword that training would ignore. Weights that are already trained still play under it."""
+        require(cls.__name__, cls.needs, config)
+        require(cls.__name__, cls.training_needs, config, "train on")
         for keyword, followed in cls.trains_under(settings).items():
             value = getattr(config, keyword)
             if (given := FUNCTION if callable(value) else value) not in followed:
@@ -107,7 +110,7 @@ class Learner(Agent):
                 )
 
     @classmethod
-    def preparation(cls, config: Any, settings: Any) -> list[Any]:
+    def preparation(cls, config: TaskConfig, settings: Any) -> list[Any]:
         """Cached work that training would otherwise do by itself, as `Work` items for an executor."""
         return []
 

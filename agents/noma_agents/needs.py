@@ -44,9 +44,9 @@ def unmet(needs: Iterable[Need], config: TaskConfig) -> list[Need]:
     return [need for need in others if not need.holds(config)] if first.holds(config) else [first]
 
 
-def require(agent: str, needs: Iterable[Need], config: TaskConfig) -> None:
+def require(agent: str, needs: Iterable[Need], config: TaskConfig, verb: str = "play") -> None:
     if missing := unmet(needs, config):
-        raise ValueError(f"{agent} cannot play this task: it needs {' and '.join(n.fault(config) for n in missing)}")
+        raise ValueError(f"{agent} cannot {verb} this task: it needs {' and '.join(n.fault(config) for n in missing)}")
 
 
 def _changes_the_problem(part: Part) -> bool:
@@ -67,6 +67,11 @@ NO_OWN_PARTS = Need(
     ("parts",),
 )
 NO_ADDED_ACTIONS = Need("no actions added by parts", lambda config: not config.declared("actions"), ("parts",))
+NO_ADDED_OBSERVATIONS = Need(
+    "no observations added by your parts",
+    lambda config: not any(part.guarded and part.observations(config) for part in config.all_parts),
+    ("parts",),
+)
 HOME_CELLS = Need("users that stay in their cells", lambda config: not config.scenario.associates, ("association",))
 
 # Of a multi-cell task
@@ -86,6 +91,7 @@ NO_CAPS = Need(
     lambda config: config.max_sinr_db is None and config.link_power_w is None,
     ("max_sinr_db", "link_power_w"),
 )
+NO_LINK_CAP = keyword_is("no cap on a link's power", "link_power_w", None)
 NO_PRIORITIES = keyword_is("users that all count the same", "priorities", None)
 NO_PENALTY = keyword_is("no penalty for missing a minimum rate", "min_rate_penalty", 0)
 SUMMED_RATES = keyword_is("an objective that adds up the rates", "objective", "energy_efficiency", "sum_rate")
@@ -99,4 +105,4 @@ PAIR_SPLIT = Need(
 ONE_BUDGET = Need("the same budget in every cell", lambda config: len(set(config.budgets_w)) == 1, ("max_power_w",))
 
 # The links that `noma_envs.phy.pair` describes.
-PAIR_LINKS = (MULTI_CELL, TWO_PLACES, DOWNLINK, SIC, PAIR_SPLIT, NO_CAPS)
+PAIR_LINKS = (MULTI_CELL, TWO_PLACES, DOWNLINK, PAIR_SPLIT)

@@ -6,18 +6,20 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import safetensors
 import safetensors.torch
 import torch
 
-from noma_agents.agent import Agent
+from noma_agents.agent import INTERFACE, Agent
 from noma_agents.catalogue import SHIPPED, alike
 from noma_agents.learner import Learner
 from noma_agents.multicell.agent import Translated
 from noma_agents.storage import stamped, unstamped
+from noma_envs.config import TaskConfig
 from noma_envs.identity import may_be_same, rebuildable
+from noma_envs.multicell import MultiCellConfig
 from noma_envs.tasks import TASKS, completed, departures
 
 FORMAT_VERSION = 1
@@ -48,13 +50,17 @@ class Weights:
         content["config"] = completed(content["task"], content["config"])
         return cls(path, **content)
 
-    def misfit(self, learner: type[Learner], config: Any) -> str:
+    def misfit(self, learner: type[Learner], config: TaskConfig) -> str:
         """Why these weights cannot play `config`, or nothing."""
         wanted = config.describe()
         clashes = [key for key in learner.tied_to if not may_be_same(self.config.get(key), wanted.get(key))]
+        if "action_format" in learner.keeps and (self.config.get("split") == "agent") != (
+            wanted.get("split") == "agent"
+        ):
+            clashes.append("split")  # which is then part of the action
         return ", ".join(f"{key}={self.config.get(key)!r}, not {wanted.get(key)!r}" for key in clashes)
 
-    def caveat(self, config: Any, ignored: Collection[str]) -> str:
+    def caveat(self, config: TaskConfig, ignored: Collection[str]) -> str:
         """What a row must say if these weights play `config`, or nothing."""
         other = [
             f"{key}={self.config[key]}" if rebuildable(self.config[key]) else f"other {key}"
@@ -63,7 +69,7 @@ class Weights:
         ]
         return f"trained for {', '.join(other)}" if other else ""
 
-    def load(self, learner: type[Learner], config: Any, device: str = "cpu") -> Agent:
+    def load(self, learner: type[Learner], config: TaskConfig, device: str = "cpu") -> Agent:
         if misfit := self.misfit(learner, config):
             raise ValueError(f"the weights in {self.path} were trained for {misfit}")
         kept = {key: self.config[key] for key in learner.keeps if key in self.config and rebuildable(self.config[key])}
@@ -77,8 +83,9 @@ class Weights:
             agent.network.load_state_dict(tensors)
         except RuntimeError as error:
             raise ValueError(f"the tensors in {self.path} do not fit {self.agent}'s network") from error
-        player = agent if own.action_space() == config.action_space() else Translated(agent, config)
-        player.caveat = self.caveat(config, {"reward", "action_format", *kept} - {"power"})
+        same = own.action_space() == config.action_space() and own.layout.entries == config.layout.entries
+        player = agent if same else Translated(agent, cast(MultiCellConfig, config))
+        player.caveat = self.caveat(config, {*INTERFACE, *kept} - {"power"})
         return player
 
     def require(self, missing: Collection[str]) -> None:
@@ -107,11 +114,11 @@ def shipped() -> tuple[Weights, ...]:
     return tuple(Weights.open(path) for path in sorted(SHIPPED.glob("*/*.safetensors")))
 
 
-def shipped_for(name: str, learner: type[Learner], config: Any) -> Weights:
+def shipped_for(name: str, learner: type[Learner], config: TaskConfig) -> Weights:
     """Of an agent's shipped weights that fit, those trained on the most similar config."""
     wanted = config.describe()
-    own = [one for one in shipped() if one.agent == name and one.config.keys() == wanted.keys()]
-    own.sort(key=lambda one: sum(one.config[key] != value for key, value in wanted.items()))
+    own = [one for one in shipped() if one.agent == name and alike(TASKS[one.task], config)]
+    own.sort(key=lambda one: sum(one.config.get(key) != value for key, value in wanted.items()))
     for one in own:
         if not one.misfit(learner, config):
             return one
@@ -119,7 +126,7 @@ def shipped_for(name: str, learner: type[Learner], config: Any) -> Weights:
     raise ValueError(f"no shipped weights of {name} fit: {reason}. Train some with `{_train_command(name, config)}`")
 
 
-def _train_command(name: str, config: Any) -> str:
+def _train_command(name: str, config: TaskConfig) -> str:
     """For the task whose defaults are nearest. A learner chooses its own `power` and `action_format`."""
     wanted = {key: value for key, value in config.describe().items() if key not in ("power", "action_format")}
     changes = {task: departures(task, wanted) for task, defaults in TASKS.items() if alike(defaults, config)}

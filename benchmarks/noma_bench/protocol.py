@@ -20,6 +20,7 @@ from noma_agents.storage import versions
 from noma_bench import traces
 from noma_bench.results import Result, problem_of
 from noma_envs import checks
+from noma_envs.objectives.traffic import COUNTS
 
 EPISODES = {"test": 100, "validation": 32}
 LARGE_GAINS, LARGE_EPISODES = 10_000, {"test": 10, "validation": 1}  # one of these averages over many users
@@ -79,7 +80,7 @@ def measure(log: dict[str, np.ndarray], config: Any) -> dict[str, np.ndarray]:
     power_w = log["power_w"].sum(axis=(2, 3), dtype=np.float64) if "power_w" in log else config.max_power_w
     metrics = {"reward": log["reward"].mean(axis=1), "power_w": np.broadcast_to(power_w, sum_rates.shape).mean(axis=1)}
     if "arrived" in log:
-        arrived, delivered, dropped, delay = (log[key].sum(axis=(1, 2)) for key in config.user_counts)
+        arrived, delivered, dropped, delay = (log[key].sum(axis=(1, 2)) for key in COUNTS)
         return metrics | {
             "drop_percent": 100 * dropped / np.maximum(arrived, 1),
             "delay_ms": 1e3 * config.slot_s * delay / np.maximum(delivered, 1),

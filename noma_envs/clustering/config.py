@@ -95,9 +95,10 @@ class ClusteringConfig(TaskConfig):
         return self.channels is None and self.delay_spread_s == 0 and not self.episode.parts
 
     @cached_property
-    def constants(self) -> power.Constants:
-        margin = 10 ** (self.sic_margin_db / 10)
-        return self.noise_w, self.band_hz, self.max_power_w / self.subcarriers, margin, self.min_rate_bps
+    def rules(self) -> np.ndarray:
+        """One record of `power.RULES`."""
+        power_w, margin = self.max_power_w / self.subcarriers, 10 ** (self.sic_margin_db / 10)
+        return np.array([(self.noise_w, self.band_hz, power_w, margin, self.min_rate_bps)], power.RULES)
 
     @cached_property
     def controls(self) -> UserChoices:
@@ -133,7 +134,7 @@ class ClusteringConfig(TaskConfig):
             map(np.ndarray.copy, slot.blanks),
         )
         spread(power.play, threads)(
-            slot.gains[:, 0], owners, labels, self.constants, self.flat, clusters, rates, outage, sum_rates, slot.reward
+            slot.gains[:, 0], owners, labels, self.rules, self.flat, clusters, rates, outage, sum_rates, slot.reward
         )
         slot.user_rates_bps = rates
         slot.info = {"user_rates_bps": rates, "sum_rate_bps": sum_rates, "clusters": clusters, "outage": outage}

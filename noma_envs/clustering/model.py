@@ -40,4 +40,4 @@ def evaluate(gains: Any, owners: Any, labels: Any, config: ClusteringConfig) -> 
     """What the environment makes of cluster numbers `labels[B, K]` on `gains[B, J, K]` with `owners[B, J]`."""
     gains = config.checked_gains(gains)
     owners, labels = checked_owners(owners, config, len(gains)), config.controls.read(labels, (len(gains),), "labels")
-    return Outcome(*power.run(gains, owners, labels, config.constants, is_flat(gains)))
+    return Outcome(*power.run(gains, owners, labels, config.rules, is_flat(gains)))

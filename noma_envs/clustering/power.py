@@ -10,9 +10,8 @@ import numpy as np
 from noma_envs.jit import formula, kernel, small_kernel
 from noma_envs.threads import Rows
 
-Constants = tuple[
-    float, float, float, float, float
-]  # noise_w, subcarrier_hz, a subcarrier's watts, margin, min_rate_bps
+# The kernels' constants: `power_w` is a subcarrier's, and `margin` is the SIC margin as a ratio.
+RULES = np.dtype([(name, "f8") for name in ("noise_w", "subcarrier_hz", "power_w", "margin", "min_rate_bps")])
 
 MISSES_RATE, MISSES_SIC = -1.0, -2.0  # what `cluster_nats` returns for an infeasible cluster
 
@@ -62,7 +61,7 @@ def load_slot(slot: Slot, gains: np.ndarray, owners: np.ndarray, noise_w: float,
 
 
 @formula
-def cluster_nats(slot: Slot, members: np.ndarray, size: int, constants: Constants, flat: bool) -> float:
+def cluster_nats(slot: Slot, members: np.ndarray, size: int, rule: Any, flat: bool) -> float:
     """The throughput of the cluster `members[:size]` under its best powers, summed over its subcarriers.
 
     On a subcarrier, with members from strongest (1) to weakest, y their gain over the noise power, and q_i the total
@@ -72,9 +71,9 @@ def cluster_nats(slot: Slot, members: np.ndarray, size: int, constants: Constant
         q_(i-1) = min(((1 + q_i y_i) / phi - 1) / y_i, (q_i - margin / y_(i-1)) / 2)
 
     where phi = 2^(minimum rate / the cluster's bandwidth). A user alone is always feasible. If `flat`, one subcarrier
-    stands for all. Of equal gains, the one listed first counts as stronger.
+    stands for all. Of equal gains, the one listed first counts as stronger. `rule` is one record of `RULES`.
     """
-    _, subcarrier_hz, power_w, margin, min_rate_bps = constants
+    subcarrier_hz, power_w, margin, min_rate_bps = rule.subcarrier_hz, rule.power_w, rule.margin, rule.min_rate_bps
     floors_w, owned, first_owned, scratch, order, nats = slot
     floor, ranked, product = 0, 1, 2
     count = 0
@@ -138,7 +137,7 @@ def play(
     gains: Rows,
     owners: Rows,
     labels: Rows,
-    constants: Constants,
+    rules: np.ndarray,
     flat: bool,
     clusters: Rows,
     user_rates_bps: Rows,
@@ -149,20 +148,20 @@ def play(
     """Form the clusters of `labels[B * tries, K]` on `gains[B, J, K]`, evicting the weakest where needed."""
     _, subcarriers, users = gains.shape
     room = new_slot(subcarriers, users), np.empty(users), np.empty((4, users), np.int64)
-    _play(gains, owners, labels, constants, flat, room, (clusters, user_rates_bps, outage, sum_rates_bps, rewards))
+    _play(gains, owners, labels, rules, flat, room, (clusters, user_rates_bps, outage, sum_rates_bps, rewards))
 
 
 @small_kernel
 def _play(
-    gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, constants: Constants, flat: bool, room: Any, outputs: Any
+    gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, rules: np.ndarray, flat: bool, room: Any, outputs: Any
 ) -> None:
     (batch, subcarriers, users), (slot, sums, lists) = gains.shape, room
     ranked, members, strongest, next_weaker = lists[0], lists[1], lists[2], lists[3]
     clusters, user_rates_bps, outage, sum_rates_bps, rewards = outputs
-    tries = len(labels) // batch
-    bps_per_nat = constants[1] / np.log(2.0)
+    rule, tries = rules[0], len(labels) // batch
+    bps_per_nat = rule.subcarrier_hz / np.log(2.0)
     for b in range(batch):
-        load_slot(slot, gains[b], owners[b], constants[0], flat)
+        load_slot(slot, gains[b], owners[b], rule.noise_w, flat)
         rank_users(gains[b], flat, sums, ranked)
         for row in range(b * tries, (b + 1) * tries):
             for k in range(users):
@@ -177,7 +176,7 @@ def _play(
                     members[size], size, k = k, size + 1, next_weaker[k]
                 waiting = size  # members[size:waiting] have been evicted
                 while waiting:
-                    if cluster_nats(slot, members, size, constants, flat) < 0:
+                    if cluster_nats(slot, members, size, rule, flat) < 0:
                         size -= 1
                         continue
                     lowest = users
@@ -186,18 +185,18 @@ def _play(
                     for i in range(size):
                         rate_bps = slot.nats[i] * bps_per_nat
                         clusters[row, members[i]], user_rates_bps[row, members[i]] = lowest, rate_bps
-                        outage[row, members[i]] = size == 1 and rate_bps < constants[4]
+                        outage[row, members[i]] = size == 1 and rate_bps < rule.min_rate_bps
                         total_bps += rate_bps
                     for i in range(waiting - size):
                         members[i] = members[size + i]
                     waiting, size = waiting - size, 1
-            sum_rates_bps[row], rewards[row] = total_bps, total_bps / (subcarriers * constants[1])
+            sum_rates_bps[row], rewards[row] = total_bps, total_bps / (subcarriers * rule.subcarrier_hz)
 
 
-def run(gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, constants: Constants, flat: bool) -> tuple:
+def run(gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, rules: np.ndarray, flat: bool) -> tuple:
     """`play` on checked arrays. Returns its five outputs."""
     outputs = new_outputs(*labels.shape)
-    play(gains, owners, labels, constants, flat, *outputs)
+    play(gains, owners, labels, rules, flat, *outputs)
     return outputs
 
 

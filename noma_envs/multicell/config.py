@@ -29,7 +29,6 @@ from noma_envs.multicell import fused
 from noma_envs.objectives.fair import Fairness
 from noma_envs.objectives.ledger import Ledger
 from noma_envs.objectives.settings import Goal
-from noma_envs.objectives.traffic import COUNTS, Queues
 from noma_envs.part import Info, Part, Slot
 from noma_envs.phy import mcs
 from noma_envs.phy.outer_loop import OuterLoop
@@ -148,19 +147,7 @@ class MultiCellConfig(TaskConfig):
     def link(self) -> Link:
         """The rule for a link of two places, as `phy.pair` takes it."""
         share = self.phy.split if self.places == 2 and isinstance(self.phy.split, float) else self.rules[0]["shares"][0]
-        return float(self.rules[0]["split"]), float(share), self.phy.sic_residual * (self.places > 1)
-
-    @cached_property
-    def constants(self) -> tuple:
-        rule = self.rules[0]
-        return (
-            self.noise_w,
-            self.band_hz,
-            self.most_power_w,
-            float(rule["idle_w"]),
-            float(rule["bill_per_w"]),
-            *self.link,
-        )
+        return float(self.rules[0]["split"]), float(share), self.phy.rule_fields()["residual"]
 
     # The objective
 
@@ -175,14 +162,6 @@ class MultiCellConfig(TaskConfig):
     def ledger(self) -> Ledger | None:
         """The part that pays the reward in place of the one-slot objective, if there is one."""
         return next((part for part in self.all_parts if isinstance(part, Ledger)), None)
-
-    @property
-    def user_features(self) -> int:
-        return self.ledger.feature_count if self.ledger else 0
-
-    @property
-    def user_counts(self) -> tuple[str, ...]:
-        return COUNTS if isinstance(self.ledger, Queues) else ()
 
     @property
     def cost_per_w(self) -> float:

@@ -11,10 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from noma_agents.clustering.agent import ClusteringAgent
 from noma_agents.clustering.local_search import polish
 from noma_agents.clustering.ranks import by_gain, canonical, to_users
 from noma_agents.episodes import Snapshots, split_seed
 from noma_agents.learner import Learner, Settings
+from noma_agents.needs import NO_OWN_PARTS
 from noma_agents.networks import Orthogonalised, descend, mlp
 from noma_envs.clustering import power, read_observations
 from noma_envs.clustering.model import is_flat
@@ -104,7 +106,8 @@ def log_probabilities(affinities: Tensor, labels: Tensor) -> Tensor:
     return (logits.masked_fill(clusters > opened, -1e9).log_softmax(3) * member).sum((2, 3))
 
 
-class Graph(Learner):
+class Graph(Learner, ClusteringAgent):
+    training_needs = (NO_OWN_PARTS,)
     presets = {"default": GraphSettings()}
     settings: GraphSettings
 
@@ -114,7 +117,7 @@ class Graph(Learner):
 
     def affinities(self, gains: np.ndarray, owners: np.ndarray) -> tuple[Tensor, np.ndarray]:
         order = by_gain(gains)
-        ranked, snr_per_gain = self.tensor(order), self.config.constants[2] / self.config.noise_w
+        ranked, snr_per_gain = self.tensor(order), self.config.rules["power_w"].item() / self.config.noise_w
         levels = (self.tensor(gains) * snr_per_gain + 1e-3).log10().gather(2, ranked[:, None].expand(gains.shape)) - 2.5
         return self.network(levels, (self.tensor(owners)[..., None] == ranked[:, None]).float()), order
 
@@ -144,7 +147,7 @@ class Graph(Learner):
         return every_gain[rng.integers(len(every_gain), size=(size, users))].transpose(0, 2, 1).copy(), owners
 
     def learn(self, slots: int) -> dict[str, float]:
-        settings, constants, rewards_seen = self.settings, self.config.constants, []
+        settings, rules, rewards_seen = self.settings, self.config.rules, []
         steps = max(1, settings.problems // settings.batch_size // settings.rounds)
         self.network.train()
         for step in range(steps):
@@ -155,12 +158,12 @@ class Graph(Learner):
             noise = -np.log(self.rng.standard_exponential((size, settings.samples, users, users), np.float32) + 1e-30)
             tried = _assign(affinities.detach().cpu().numpy(), noise)
             labels = to_users(tried.reshape(-1, users), order.repeat(settings.samples, axis=0))
-            rewards = power.run(gains, owners, labels, constants, flat)[4].reshape(size, -1)
+            rewards = power.run(gains, owners, labels, rules, flat)[4].reshape(size, -1)
             advantages = rewards - rewards.mean(axis=1, keepdims=True)
             weights = advantages / (advantages.std() + 1e-9) / settings.samples
             # It also imitates a local search from its best sample, less and less.
             best = labels.reshape(size, -1, users)[np.arange(size), rewards.argmax(axis=1)]
-            taught = canonical(polish(gains, owners, best, constants, flat)[0], order)
+            taught = canonical(polish(gains, owners, best, rules, flat)[0], order)
             tried = np.concatenate([tried, taught[:, None]], axis=1)
             weights = np.pad(weights, ((0, 0), (0, 1)), constant_values=1 - progress)
             loss = -(self.tensor(weights) * log_probabilities(affinities, self.tensor(tried))).sum(1).mean()

@@ -28,7 +28,7 @@ def labeller(config: ClusteringConfig) -> str:
 def features(observations: np.ndarray, config: ClusteringConfig) -> np.ndarray:
     """`[B, K, 2]`: each user's mean gain, on the observation's scale, and its initial power over an equal share."""
     gains = config.gains_from_observations(observations)
-    owned = observations[:, gains[0].size :].reshape(gains.shape).mean(axis=1)
+    owned = config.layout.read("owners", observations).mean(axis=1)
     return np.stack([np.log10(gains.mean(axis=1) / config.noise_w) / 2 - 1.5, owned * config.users], axis=2)
 
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from noma_agents.agent import Agent
+from noma_agents.clustering.agent import ClusteringAgent
 from noma_agents.clustering.local_search import search, with_headroom
+from noma_agents.needs import NO_OWN_PARTS
 from noma_envs.clustering import ClusteringConfig, read_observations
 from noma_envs.clustering.model import checked_owners, is_flat
-from noma_envs.clustering.power import MISSES_SIC, Constants, cluster_nats, load_slot, new_slot
+from noma_envs.clustering.power import MISSES_SIC, cluster_nats, load_slot, new_slot
 from noma_envs.interface.scaling import LIMIT
 from noma_envs.jit import kernel
 
@@ -19,29 +20,29 @@ MAX_EXACT_USERS, MAX_BOUND_USERS = 16, 26
 _KICKS = 40
 
 
-class Optimum(Agent):
+class Optimum(ClusteringAgent):
     """The paper's B-FS-UC. A dynamic program over subsets gives brute force's answer in 3^K / 2 steps.
 
-    `exact` is False beyond `MAX_EXACT_USERS`, and once an observation clips a gain. It leaves out clusters that are
-    feasible by less than the observation's rounding: see `with_headroom`.
+    `exact` is False beyond `MAX_EXACT_USERS`, under a user's part, and once an observation clips a gain. It leaves out
+    clusters that are feasible by less than the observation's rounding: see `with_headroom`.
     """
 
-    group = "model"
+    group, helped_by = "model", "a solver"
 
     def __init__(self, config: ClusteringConfig) -> None:
         super().__init__(config)
-        self.exact = config.users <= MAX_EXACT_USERS
+        self.exact = config.users <= MAX_EXACT_USERS and bool(NO_OWN_PARTS.holds(config))
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         gains, owners = read_observations(observations, self.config)
-        if np.abs(observations).max() >= LIMIT:
+        if np.abs(self.config.layout.read("gains", observations)).max() >= LIMIT:
             self.exact = False
         if self.config.users > MAX_EXACT_USERS:
             return search(gains, owners, self.config, starts=4, kicks=_KICKS)
         labels = np.empty((len(gains), self.config.users), np.int64)
-        constants, flat = with_headroom(self.config), is_flat(gains)
+        rules, flat = with_headroom(self.config), is_flat(gains)
         for b in range(len(gains)):
-            _partition(*_feasible_clusters(gains[b], owners[b], constants, flat), labels[b])
+            _partition(*_feasible_clusters(gains[b], owners[b], rules, flat), labels[b])
         return labels
 
 
@@ -55,7 +56,7 @@ def upper_bound(gains: Any, owners: Any, config: ClusteringConfig) -> np.ndarray
     owners, users = checked_owners(owners, config, len(gains)), np.arange(config.users)
     bounds = np.empty(len(gains))
     for b in range(len(gains)):
-        masks, nats = _feasible_clusters(gains[b], owners[b], config.constants, is_flat(gains))
+        masks, nats = _feasible_clusters(gains[b], owners[b], config.rules, is_flat(gains))
         columns = np.flatnonzero(masks & (masks - 1) == 0)
         while True:
             member = (masks[columns] >> users[:, None]) & 1
@@ -81,17 +82,17 @@ def _surplus(masks: np.ndarray, nats: np.ndarray, prices: np.ndarray) -> np.ndar
 
 @kernel
 def _feasible_clusters(
-    gains: np.ndarray, owners: np.ndarray, constants: Constants, flat: bool
+    gains: np.ndarray, owners: np.ndarray, rules: np.ndarray, flat: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bit masks and throughputs, depth first. A larger cluster can mend a missed minimum rate, but never a missed SIC
     margin, so only the second prunes."""
     subcarriers, users = gains.shape
     slot, members = new_slot(subcarriers, users), np.zeros(users + 1, np.int64)
-    load_slot(slot, gains, owners, constants[0], flat)
+    load_slot(slot, gains, owners, rules[0].noise_w, flat)
     masks, values = np.empty(1 << users, np.int64), np.empty(1 << users)  # untouched pages cost nothing
     count, size, mask = 0, 1, 1
     while size:
-        nats = cluster_nats(slot, members, size, constants, flat)
+        nats = cluster_nats(slot, members, size, rules[0], flat)
         if nats >= 0:
             masks[count], values[count], count = mask, nats, count + 1
         last = members[size - 1]

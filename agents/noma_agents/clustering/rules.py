@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from noma_agents.agent import Agent
+from noma_agents.clustering.agent import ClusteringAgent
 from noma_agents.clustering.ranks import by_gain, to_users
 from noma_agents.episodes import Snapshots, split_seed
 from noma_envs.clustering import ClusteringConfig, evaluate, read_observations
 
 
-class Oma(Agent):
-    group, acts = "rule", "per agent"
+class Oma(ClusteringAgent):
+    group, acts, sees = "rule", "per agent", "local"
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         return np.tile(np.arange(self.config.users), (len(observations), 1))
 
 
-class Random(Agent):
-    group, acts = "rule", "per agent"
+class Random(ClusteringAgent):
+    group, acts, sees = "rule", "per agent", "local"
 
     def __init__(self, config: ClusteringConfig, seed: int = 0) -> None:
         super().__init__(config)
@@ -26,7 +26,7 @@ class Random(Agent):
         return self.draws.integers(self.config.users, len(observations), self.config.users)
 
 
-class Interleave(Agent):
+class Interleave(ClusteringAgent):
     """Deal the users, strongest first, to the clusters in turn.
 
     The number of clusters is the best on 512 validation snapshots. They come from the model, never a trace.

@@ -11,11 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from noma_agents.clustering.agent import ClusteringAgent
 from noma_agents.clustering.labels import MAX_WINDOW, SHARD, data_set, features, shards
 from noma_agents.clustering.ranks import to_users
 from noma_agents.learner import Learner, Settings
+from noma_agents.needs import NO_OWN_PARTS
 from noma_agents.networks import adam, descend, mlp
 from noma_envs import checks
+from noma_envs.config import TaskConfig
 
 ACTIVATIONS: dict[str, Any] = {"relu": torch.relu, "sigmoid": torch.sigmoid, "tanh": torch.tanh, "sine": torch.sin}
 
@@ -71,14 +74,15 @@ class Regressor(nn.Module):
         return self.stretch * self.activation((self.body(self.standardised(windows)) + 1) / self.stretch)
 
 
-class DnnUc(Learner):
+class DnnUc(Learner, ClusteringAgent):
+    training_needs = (NO_OWN_PARTS,)
     presets = {"default": SupervisedSettings(width=64)}
     tied_to = ("users",)
     settings: SupervisedSettings
     network: Regressor
 
     @classmethod
-    def preparation(cls, config: Any, settings: Any) -> list[Any]:
+    def preparation(cls, config: TaskConfig, settings: Any) -> list[Any]:
         return shards(config, "training", settings.slots) + shards(config, "validation", SHARD)
 
     def body(self, inputs: int, outputs: int) -> nn.Module:

@@ -9,12 +9,17 @@ import torch
 from torch import Tensor, nn
 
 from noma_agents.learner import Learner, Settings
-from noma_agents.multicell.agent import JointAgent
+from noma_agents.multicell.listing import GRAPH_NEEDS
 from noma_agents.multicell.power import PowerScale, water_level_w, watts
+from noma_agents.multicell.seated import SeatedSolver
 from noma_agents.multicell.solvers.pairing import Pairing
 from noma_agents.multicell.training import TrainingSlots, model_rewards
+from noma_agents.needs import HOME_CELLS, NO_ADDED_ACTIONS, NO_OWN_PARTS
 from noma_agents.networks import Orthogonalised, descend
-from noma_envs.multicell import MultiCellConfig, slot
+from noma_envs.config import TaskConfig
+from noma_envs.multicell import MultiCellConfig
+from noma_envs.rules import NO_WEIGHTS
+from noma_envs.scenario.settings import Scenario
 
 MAX_TRAINING_CELLS = 7  # a larger network is trained on one ring of cells
 _SHIFTED_SHARE, _SHIFT_DB = 0.25, (-42, 20)  # of the training slots, whose gains all move up or down by so much
@@ -128,9 +133,11 @@ class GraphNetwork(nn.Module):
         links = heard.new_zeros(batch, subchannels, cells, self.width)
         nepers = heard.new_zeros(batch, subchannels, cells)
 
+        budgets_w = heard.new_tensor(config.budgets_w[:, None])
+
         def plan() -> tuple[np.ndarray, Tensor]:
-            power_w = watts(nepers.transpose(1, 2), unit_w, config.max_power_w)
-            return pairing(gains, power_w.detach().contiguous().cpu().numpy(), slot.NO_WEIGHTS), power_w
+            power_w = watts(nepers.transpose(1, 2), unit_w, budgets_w)
+            return pairing(gains, power_w.detach().contiguous().cpu().numpy(), NO_WEIGHTS), power_w
 
         for layer in self.layers:
             pairs, power_w = plan()
@@ -141,17 +148,25 @@ class GraphNetwork(nn.Module):
         return plan()
 
 
-class Graph(Learner, JointAgent):
+def _is_uniform_lattice(config: MultiCellConfig) -> bool:
+    """Whether the network's first ring of cells is a network like it."""
+    plain, own = Scenario().keywords(), config.scenario.keywords()
+    sizes = {"cells", "users", "cell_radius_m", "min_distance_m", "site_distance_m", "slot_s"}
+    lattice = all(np.array_equal(own[key], plain[key]) for key in own.keys() - sizes)
+    return lattice and config.channels is None and not np.ndim(config.max_power_w)
+
+
+class Graph(Learner, SeatedSolver):
     """Trained through the differentiable model, with the exact pairs for the powers that it gives."""
 
-    group = "model"
+    needs, training_needs = GRAPH_NEEDS, (HOME_CELLS, NO_OWN_PARTS, NO_ADDED_ACTIONS)
     presets = {"default": GraphSettings()}
-    tied_to = ("objective",)
+    tied_to, keeps = ("objective",), ()
     settings: GraphSettings
     network: GraphNetwork
 
     @classmethod
-    def preset(cls, name: str, config: Any) -> Any:
+    def preset(cls, name: str, config: TaskConfig) -> Any:
         """A slot of a large network teaches as much as many of a small one."""
         settings = super().preset(name, config)
         return settings.replace(slots=6400, rounds=5, batch_size=8) if config.cells > MAX_TRAINING_CELLS else settings
@@ -160,21 +175,22 @@ class Graph(Learner, JointAgent):
     def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
         return {"power": ("agent",), "reward": ("team",)}
 
-    def build(self) -> None:
+    def prepare(self) -> None:
         self.pairing = Pairing(self.config)
+
+    def build(self) -> None:
         self.network = GraphNetwork(self.config, self.settings).to(self.device)
         self.optimiser = Orthogonalised(self.network.parameters(), self.settings.learning_rate)
 
     @torch.inference_mode()
-    def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gains = self.config.gains_from_observations(observations)
-        size = max(1, _NODES_AT_ONCE // self.config.observation_size)
+    def plan(self, gains: np.ndarray, *demands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        size = max(1, _NODES_AT_ONCE // gains[0].size)
         plans = [self.network(gains[start : start + size], self.pairing) for start in range(0, len(gains), size)]
         return np.concatenate([plan[0] for plan in plans]), torch.cat([plan[1] for plan in plans]).cpu().numpy()
 
     def learn(self, slots: int) -> dict[str, float]:
         config, losses = self.config, []
-        if config.cells > MAX_TRAINING_CELLS and config.channels is None:
+        if config.cells > MAX_TRAINING_CELLS and _is_uniform_lattice(config):
             config = config.replace(cells=MAX_TRAINING_CELLS, users=config.cell_users[:MAX_TRAINING_CELLS])
         source, pairing = TrainingSlots(config, self.env_seed), Pairing(config)
         for count in self.batches(slots, self.settings.batch_size):

@@ -4,16 +4,14 @@ from noma_agents import needs
 from noma_agents.listed import Anchors, Listed
 from noma_agents.needs import MULTI_CELL
 
-SOLVER_NEEDS = (
-    *needs.PAIR_LINKS,
-    needs.SHANNON,
-    needs.SUMMED_RATES,
-    needs.NO_PRIORITIES,
-    needs.ONE_BUDGET,
-    needs.HOME_CELLS,
+SOLVER_NEEDS = (*needs.PAIR_LINKS, needs.NO_CAPS, needs.SHANNON, needs.SUMMED_RATES)
+OPTIMUM_NEEDS = (*SOLVER_NEEDS, needs.SIC, needs.NO_PRIORITIES)
+GRAPH_NEEDS = (*OPTIMUM_NEEDS, needs.ONE_SLOT)
+# The first paper's learners have an input for each gain and an output for each pair, and share one budget.
+PAPER_NEEDS = (
+    *(MULTI_CELL, needs.ONE_SLOT, needs.TWO_PLACES, needs.DOWNLINK, needs.SHANNON),
+    *(needs.HOME_CELLS, needs.NO_ADDED_OBSERVATIONS, needs.ONE_BUDGET, needs.NO_LINK_CAP),
 )
-GRAPH_NEEDS = (*SOLVER_NEEDS, needs.ONE_SLOT)
-PAPER_NEEDS = GRAPH_NEEDS
 
 AGENTS = [
     Listed("random", "multicell.heuristics:Random", "Random pairs", (MULTI_CELL,)),
@@ -25,7 +23,7 @@ AGENTS = [
         "optimum",
         "multicell.solvers:Optimum",
         "The joint optimum of a slot, or the best known",
-        (*SOLVER_NEEDS, needs.NO_PENALTY),
+        (*OPTIMUM_NEEDS, needs.NO_PENALTY),
     ),
     Listed(
         "mdrl-ul",
@@ -48,7 +46,7 @@ AGENTS = [
     Listed("ppo", "sb3.ppo:Ppo", "Stable-Baselines3's PPO, central", (MULTI_CELL,)),
     Listed("ippo", "sb3.ppo:Ippo", "Stable-Baselines3's PPO, one policy shared by all links", (MULTI_CELL,)),
     Listed("graph", "multicell.graph:Graph", "An equivariant network for power, with exact pairing", GRAPH_NEEDS),
-    Listed("optimum", "multicell.solvers:Optimum", "The same, but blind to a penalty", SOLVER_NEEDS, rank=9),
+    Listed("optimum", "multicell.solvers:Optimum", "The same, but blind to a penalty", OPTIMUM_NEEDS, rank=9),
 ]
 
 BOARDS = [Anchors((MULTI_CELL, needs.ONE_SLOT, needs.NO_OWN_PARTS), "optimum")]

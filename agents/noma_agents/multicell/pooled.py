@@ -11,8 +11,12 @@ from torch import Tensor
 from noma_agents.episodes import split_seed
 from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings
 from noma_agents.multicell.agent import MultiCellAgent
+from noma_agents.multicell.listing import PAPER_NEEDS
 from noma_agents.multicell.training import Slots, TrainingSlots, model_rewards, slot_rewards
+from noma_agents.needs import NO_ADDED_ACTIONS, NO_OWN_PARTS, Need, keyword_is
 from noma_agents.networks import Pool
+
+_GAINS_ALONE = Need("an observation of the gains alone", lambda config: [*config.layout] == ["gains"], ("observation",))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +45,9 @@ class PooledSettings(Settings):
 class PooledLearner(Learner, MultiCellAgent):
     """No action changes the next state, so targets are plain rewards: there is no discount and no target network."""
 
-    tied_to = ("cells", "users", "subchannels", "objective", "access")
+    needs = (*PAPER_NEEDS, keyword_is("an agent for each link", "agents", "link"), _GAINS_ALONE)
+    training_needs = (NO_OWN_PARTS, NO_ADDED_ACTIONS)
+    tied_to = ("cells", "users", "subchannels", "objective", "access", "places")
     settings: PooledSettings
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -9,12 +9,12 @@ from noma_envs.multicell import MultiCellConfig
 _DINKELBACH_ROUNDS = 5
 
 
-def within_budget(power_w: Tensor, budget_w: float) -> Tensor:
-    """Scale down, in proportion, each cell of `power_w[..., M, N]` that is over its budget."""
+def within_budget(power_w: Tensor, budget_w: Tensor | float) -> Tensor:
+    """Scale down, in proportion, each cell of `power_w[..., M, N]` that is over its budget: one, or `[M, 1]`."""
     return power_w * (budget_w / power_w.sum(-1, keepdim=True).clamp(min=budget_w))
 
 
-def watts(nepers: Tensor, unit_w: Tensor, budget_w: float) -> Tensor:
+def watts(nepers: Tensor, unit_w: Tensor, budget_w: Tensor | float) -> Tensor:
     """Link powers `[..., M, N]` from their natural logarithms in units of `unit_w`, kept within each cell's budget."""
     return within_budget(unit_w * nepers.clamp(-30, 10).exp(), budget_w)
 
@@ -23,9 +23,10 @@ def water_level_w(gains: np.ndarray, config: MultiCellConfig) -> np.ndarray:
     """`[B]` watts: the power that a strong link deserves in each slot of `gains[B, M, N, K]`.
 
     It is the water level that would maximise the objective if each link served its best user and met no interference
-    (Zappone and Jorswieck, Found. Trends Commun. Inf. Theory 11(3-4), 2015), but at most a link's share of the budget.
+    (Zappone and Jorswieck, Found. Trends Commun. Inf. Theory 11(3-4), 2015), but at most a link's share of the largest
+    budget.
     """
-    level_w = np.full((len(gains), 1), config.max_power_w / config.subchannels)
+    level_w = np.full((len(gains), 1), config.most_power_w / config.subchannels)
     if config.objective == "energy_efficiency":
         direct = gains[:, config.pairs.home, :, np.arange(config.total_users)]  # [K, B, N]
         best = np.maximum.reduceat(direct, config.pairs.first_user[:-1], dtype=np.float64).swapaxes(0, 1)
@@ -49,7 +50,7 @@ class PowerScale(nn.Module):
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__()
         self.register_buffer("typical_w", torch.tensor(config.typical_w))
-        self.budget_w = config.max_power_w
+        self.budget_w = config.most_power_w
 
     def forward(self, nepers: Tensor) -> Tensor:
         return watts(nepers, self.typical_w, self.budget_w)

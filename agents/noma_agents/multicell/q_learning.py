@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from noma_agents.multicell.agent import JointAgent
+from noma_agents.multicell.listing import PAPER_NEEDS
 from noma_agents.multicell.pooled import PooledLearner, PooledSettings
 from noma_agents.multicell.training import Slots
 from noma_agents.networks import StackedMLP, adam, descend, mlp
@@ -98,14 +99,15 @@ class DrlaFixed(JointAgent):
     """As in the paper: train a fresh learner on each slot's one fixed channel, then play its choice. All of that is
     decision time. The channel is the known one, which it takes for true."""
 
-    group = "model"
+    group, helped_by = "model", "a solver"
+    needs = PAPER_NEEDS
     learner: Any = Drla
     changes = {"slots": 6400, "rounds": 1, "slots_per_update": 32, "batch_size": 64, "pair_learning_rate": 3e-3}
 
     def __init__(self, config: MultiCellConfig, seed: int = 0) -> None:
         super().__init__(config)
         self.seed, self.settings = seed, self.learner.presets["default"].replace(channel_samples=1, **self.changes)
-        self.believed = config.replace(power="agent", csi_delay=0, csi_error_db=0.0)
+        self.believed = config.replace(power="agent", agents="link", csi_delay=0, csi_error_db=0.0)
         self.learner.check_trainable(self.believed, self.settings)
 
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from noma_agents.episodes import Snapshots, starts_at
 from noma_envs import multicell
 from noma_envs.multicell import MultiCellConfig, torch_model
+from noma_envs.settings import bounds
 from noma_envs.simulator import Simulator
 
 MODEL_REWARDS = ("team", "over_greedy")  # which have the gradient of `model_rewards`
@@ -59,7 +60,7 @@ def _replayed(config: MultiCellConfig, seeds: np.ndarray) -> Simulator:
     simulator.reset(seeds.tolist(), simulator.everyone, starts_at(config, seeds))
     links = (len(seeds), *config.pairs.shape)
     silence = multicell.encode_action(np.zeros(links, np.int64), np.zeros(links, np.float32), config)
-    for _ in range(min(config.csi_delay, config.episode_length - 1)):
+    for _ in range(min(int(bounds(config.csi_delay)[1]), config.episode_length - 1)):
         simulator.step(silence, (len(seeds),), simulator.everyone)
     return simulator
 

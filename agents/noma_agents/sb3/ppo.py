@@ -9,8 +9,9 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
 from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings, planning_slots
-from noma_agents.needs import FAIRNESS
+from noma_agents.needs import FAIRNESS, MULTI_CELL
 from noma_agents.sb3.vec_env import CentralVecEnv, SharedVecEnv
+from noma_envs.config import TaskConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +31,17 @@ class Ppo(Learner):
     """Central."""
 
     presets = {"default": PpoSettings(batch_size=160, epochs=4, learning_rate=1e-3)}
-    tied_to = ("cells", "users", "subchannels", "objective", "access", "deadline_slots")
-    keeps = ("observation", "power", "action_format")
+    needs = (MULTI_CELL,)
+    tied_to = (
+        *("cells", "users", "subchannels", "association", "max_users", "parts", "deadline_slots"),
+        *("objective", "access", "places", "direction", "rate_model"),
+    )
+    keeps = ("observation", "agents", "power", "action_format")
     settings: PpoSettings
     adapter = CentralVecEnv
 
     @classmethod
-    def preset(cls, name: str, config: Any) -> Any:
+    def preset(cls, name: str, config: TaskConfig) -> Any:
         """Where actions have consequences, the budget is that of the task's leaderboard, and advantages look one slot
         ahead: later rewards are mostly fading."""
         settings = super().preset(name, config)
@@ -100,7 +105,7 @@ class Ippo(Ppo):
     adapter = SharedVecEnv
 
     @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
+    def interface(cls, config: TaskConfig) -> dict[str, Any]:
         """On the tasks with a memory, the team's reward and the global view drown what one link does."""
         if config.ledger is None:
             return {}

@@ -1,12 +1,13 @@
 """The classical schedulers. Each has a few parameters, tuned on validation by `noma reproduce tuning`."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from noma_agents.agent import INTERFACE
 from noma_agents.needs import QUEUES
+from noma_agents.scheduling.listing import QUEUE_NEEDS
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import UNCAPPED
 from noma_envs import TASKS
@@ -21,7 +22,7 @@ class Classical(Scheduler):
 
     tuned: ClassVar[dict[type, tuple[float, ...]]]  # for each kind of ledger, at the task's defaults
 
-    def __init__(self, config: Any, parameters: Sequence[float] | None = None) -> None:
+    def __init__(self, config: MultiCellConfig, parameters: Sequence[float] | None = None) -> None:
         super().__init__(config)
         self.parameters = self.shipped_parameters(config) if parameters is None else tuple(parameters)
         defaults = TASKS["NOMA-MultiCellTraffic-v0" if QUEUES.holds(config) else "NOMA-MultiCellFair-v0"].describe()
@@ -60,10 +61,9 @@ class RoundRobin(Classical):
             users.backlog + 1e-6 if users.queued else 1 / (np.exp(self.parameters[2]) + users.throughput)
         ) ** self.parameters[1]
 
-    def fixed_pairs(self, users: Users) -> np.ndarray:
+    def fixed_pairs(self, waiting: np.ndarray, time_left: np.ndarray) -> np.ndarray:
         config, tables = self.config, self.config.pairs
-        waiting = users.backlog > 0 if users.queued else np.ones(users.features.shape[:2], bool)
-        played = np.rint((1 - users.time_left) * config.episode_length).astype(np.int64)
+        played = np.rint((1 - time_left) * config.episode_length).astype(np.int64)
         places = np.arange(config.subchannels * config.places)
         pairs = np.empty((len(waiting), *tables.shape), np.int64)
         for m, size in enumerate(config.cell_users):
@@ -93,6 +93,7 @@ class ProportionalFair(Classical):
 class MaxWeight(Classical):
     """Weights equal to the backlog, with rates capped at it."""
 
+    needs = QUEUE_NEEDS
     tuned = {Queues: (-2.81,)}
 
     def weights(self, users: Users) -> np.ndarray:
@@ -102,6 +103,7 @@ class MaxWeight(Classical):
 class DelayAware(Classical):
     """`MaxWeight` with a power of the backlog, raised by the head-of-line age, and lowered by the mean gain."""
 
+    needs = QUEUE_NEEDS
     tuned = {Queues: (-2.51, -0.03, 2.44, 0.76)}
 
     def weights(self, users: Users) -> np.ndarray:

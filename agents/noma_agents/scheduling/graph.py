@@ -16,6 +16,7 @@ from noma_agents.needs import QUEUES
 from noma_agents.networks import adam, descend
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
+from noma_envs.config import TaskConfig
 from noma_envs.objectives.fair import Fairness
 from noma_envs.objectives.traffic import Queues
 
@@ -36,7 +37,7 @@ class GraphSettings(Settings):
 def node_features(users: Users) -> np.ndarray:
     """`[B, K, F]`: a user's own figures, and messages from its cell and from the users of the sites that disturb it."""
     config = users.config
-    at_home = (config.pairs.home == np.arange(config.cells)[:, None]).astype(np.float32)
+    at_home = (users.serving[:, None] == np.arange(config.cells)[:, None]).astype(np.float32)  # [B or 1, M, K]
     cross = 10 ** (2 * users.site_levels) * (1 - at_home)
     exposure = cross / (cross.sum(axis=1, keepdims=True) + 0.05)  # [B, M, K]; the noise is a 20 mW link at -1.3
     isolation = users.level - np.log10(cross.sum(axis=1) + 0.05) / 2
@@ -52,8 +53,8 @@ def node_features(users: Users) -> np.ndarray:
         left = np.broadcast_to(2 * users.time_left - 1, need.shape)
         own = [need, left * need, left * isolation, np.exp(-users.throughput)]
     fortune = 4 * (users.best_now - users.level) - 1
-    cell_need = need @ at_home.T / config.pairs.sizes
-    messages = [cell_need @ at_home, (exposure * cell_need[..., None]).sum(axis=1)]
+    cell_need = (at_home @ need[..., None])[..., 0] / at_home.sum(axis=2, dtype=np.float64).clip(1)
+    messages = [cell_need[users.own[:2]], (exposure * cell_need[..., None]).sum(axis=1)]
     return np.stack(
         [np.ones_like(need), *own, users.level, isolation, np.abs(isolation) - 0.5, fortune, *messages], axis=2
     )
@@ -68,11 +69,11 @@ class Graph(Learner, Scheduler):
     """
 
     presets = {"default": GraphSettings()}
-    group = "model"
+    keeps = ()
     settings: GraphSettings
 
     @classmethod
-    def preset(cls, name: str, config: Any) -> Any:
+    def preset(cls, name: str, config: TaskConfig) -> Any:
         tuned = {"episode_length": 200, "pairs": 20, "learning_rate": 0.04} if QUEUES.holds(config) else {}
         return super().preset(name, config).replace(slots=planning_slots(config), **tuned)
 

@@ -4,7 +4,7 @@ from noma_agents import needs
 from noma_agents.listed import Anchors, Listed
 from noma_agents.needs import FAIRNESS, MULTI_CELL, NO_OWN_PARTS, QUEUES
 
-NEEDS = (*needs.PAIR_LINKS, needs.FAIRNESS_OR_QUEUES, needs.NO_PRIORITIES, needs.ONE_BUDGET, needs.HOME_CELLS)
+NEEDS = (*needs.PAIR_LINKS, needs.FAIRNESS_OR_QUEUES)
 QUEUE_NEEDS = (*(need for need in NEEDS if need is not needs.FAIRNESS_OR_QUEUES), QUEUES)
 
 AGENTS = [

@@ -7,30 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from noma_agents.multicell.agent import JointAgent
+from noma_agents.multicell.seated import SeatedSolver
 from noma_agents.needs import QUEUES
+from noma_agents.scheduling.listing import NEEDS
 from noma_agents.scheduling.solver import TIERS, UNCAPPED, schedule
 from noma_envs import checks
+from noma_envs.multicell import MultiCellConfig
 from noma_envs.objectives.traffic import FULL
-
-
-def _gain_levels(config: Any, observations: np.ndarray) -> np.ndarray:
-    return observations[:, : math.prod(config.gain_shape)].reshape(-1, *config.gain_shape)
+from noma_envs.phy.outer_loop import MOST_DB
 
 
 class Users:
     """What a batch of observations says of each user. Arrays are `[B, K]` unless noted."""
 
-    def __init__(self, config: Any, observations: np.ndarray) -> None:
-        """`observations` are `Scheduler.recall`'s. Levels are on the observation's scale: 20 dB to the unit."""
-        self.config, self.observations = config, observations[:, : config.observation_size]
-        self.features = config.read_features(self.observations)
+    def __init__(self, config: MultiCellConfig, observations: np.ndarray, site_levels: np.ndarray) -> None:
+        """`site_levels[B, M, K]` are each site's mean gains so far. Levels are on the observation's scale: 20 dB to
+        the unit."""
+        self.config, self.observations, self.site_levels = config, observations, site_levels
+        self.features = config.read_features(observations)
         self.queued = QUEUES.holds(config)
-        self.time_left = self.observations[:, -1:]
-        self.site_levels = observations[:, config.observation_size :].reshape(
-            len(observations), config.cells, -1
-        )  # [B, M, K]
-        self.own = slice(None), config.pairs.home, np.arange(config.total_users)
+        self.time_left = config.layout.read("time_left", observations)[:, None]
+        self.serving = config.scenario.home[None]
+        if config.scenario.associates:
+            self.serving = config.layout.read("serving", observations).argmax(axis=1)
+        self.own = np.arange(len(observations))[:, None], self.serving, np.arange(config.total_users)
 
     @property
     def level(self) -> np.ndarray:
@@ -40,7 +40,7 @@ class Users:
     @property
     def best_now(self) -> np.ndarray:
         """The direct gain on this slot's best subchannel."""
-        return _gain_levels(self.config, self.observations).max(axis=2)[self.own]
+        return self.config.layout.read("gains", self.observations).max(axis=2)[self.own]
 
     @cached_property
     def throughput(self) -> np.ndarray:
@@ -76,28 +76,39 @@ class Users:
         return weights * packets_per_nat, np.broadcast_to(packets / packets_per_nat, weights.shape)
 
 
-class Scheduler(JointAgent):
+class Scheduler(SeatedSolver):
     """It plays the ten power levels of the discrete format, in any format."""
 
-    group = "model"
+    needs = NEEDS
 
     @abstractmethod
     def values(self, users: Users) -> tuple[np.ndarray, np.ndarray]: ...
 
-    def fixed_pairs(self, users: Users) -> np.ndarray | None:
+    def fixed_pairs(self, waiting: np.ndarray, time_left: np.ndarray) -> np.ndarray | None:
+        """Pairs that the solver must keep, from who has anything to send `[B, K]` and the time left `[B, 1]`."""
         return None
 
     def recall(self, observations: np.ndarray, state: Any, episode_start: Any) -> tuple[np.ndarray, Any]:
         """The state sums each site's level at each user over the episode, and then counts the slots."""
-        levels = _gain_levels(self.config, observations).mean(axis=2).reshape(len(observations), -1)
+        levels = self.config.layout.read("gains", observations).mean(axis=2).reshape(len(observations), -1)
         sums = np.concatenate([levels, np.ones((len(levels), 1), np.float32)], axis=1)
         if state is not None:
-            sums += checks.array("state", state, sums.shape, np.float32) * (
-                observations[:, -1:] < 1
-            )  # 1: a new episode
+            going_on = self.config.layout.read("time_left", observations)[:, None] < 1
+            sums += checks.array("state", state, sums.shape, np.float32) * going_on
         return np.concatenate([observations, sums[:, :-1] / sums[:, -1:]], axis=1), sums
 
-    def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        config, users = self.config, Users(self.config, observations)
-        gains, split_weights = config.gains_from_observations(users.observations), config.user_weights(users.features)
-        return schedule(config, gains, split_weights, *self.values(users), self.fixed_pairs(users))
+    def demands(self, observations: np.ndarray) -> tuple[np.ndarray, ...]:
+        config = self.config
+        seen, memory = np.split(observations, [config.observation_size], axis=1)
+        users = Users(config, seen, memory.reshape(len(seen), config.cells, -1))
+        slopes, caps = self.values(users)
+        if config.priorities:
+            slopes = slopes * np.array(config.priorities)[:, None]
+        by_user = users.features.shape[:2]
+        offsets_db = config.layout.read("offsets", seen) * MOST_DB if config.rate_model == "mcs" else np.zeros(by_user)
+        return config.user_weights(users.features), slopes, caps, offsets_db, np.broadcast_to(users.time_left, by_user)
+
+    def plan(self, gains: np.ndarray, *demands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        split_weights, slopes, caps, offsets_db, time_left = demands
+        fixed_pairs = self.fixed_pairs(caps[..., 0] > 0, time_left[:, :1])
+        return schedule(self.config, gains, split_weights, slopes, caps, offsets_db, fixed_pairs)

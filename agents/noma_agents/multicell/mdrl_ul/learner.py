@@ -13,6 +13,7 @@ from noma_agents.multicell.mdrl_ul.ulnn import ULNN, GainAttention
 from noma_agents.multicell.pooled import PooledLearner
 from noma_agents.multicell.training import MODEL_REWARDS, Slots
 from noma_agents.networks import adam, descend
+from noma_envs.config import TaskConfig
 
 
 class MdrlUl(PooledLearner):
@@ -23,7 +24,7 @@ class MdrlUl(PooledLearner):
     settings: MdrlUlSettings
 
     @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
+    def interface(cls, config: TaskConfig) -> dict[str, Any]:
         """As in the paper, every agent sees all the gains."""
         sees_all = cls.acts == "per agent" and not cls.presets["default"].own_view
         return super().interface(config) | ({"observation": "global"} if sees_all else {})

@@ -52,8 +52,8 @@ class PowerNetwork(nn.Module):
 
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__()
-        self.register_buffer("trained_budget_w", torch.tensor(config.max_power_w))
-        self.budget_w = config.max_power_w
+        self.register_buffer("trained_budget_w", torch.tensor(config.most_power_w))
+        self.budget_w = config.most_power_w
 
     def shares(self, observations: Tensor, pairs: Tensor) -> Tensor:
         raise NotImplementedError
@@ -65,7 +65,7 @@ class PowerNetwork(nn.Module):
     def start_logit(config: MultiCellConfig, links: int) -> float:
         """The paper does not say how its output starts. Half the budget is tens of thousands of steps too high, so
         ours starts at `config.typical_w` a link."""
-        share = min(links * config.typical_w / config.max_power_w, 0.9)
+        share = min(links * config.typical_w / config.most_power_w, 0.9)
         return math.log(share / (1 - share))
 
 

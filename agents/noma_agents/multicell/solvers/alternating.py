@@ -1,17 +1,17 @@
 """Best pairs and best power in turn, from several starts."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from noma_agents.chunks import chunks
-from noma_agents.multicell.agent import IN_WATTS, JointAgent
 from noma_agents.multicell.solvers.covering import UNPRICED_SETS
-from noma_agents.multicell.solvers.pairing import Pairing, Tables, improve_pairs
+from noma_agents.multicell.solvers.pairing import OneSlotSolver, Pairing, Tables, improve_pairs
+from noma_agents.multicell.solvers.slot import play
 from noma_envs import checks
 from noma_envs.jit import kernel
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.multicell.slot import NO_WEIGHTS, Constants, play
+from noma_envs.rules import NO_WEIGHTS
 
 _TURNS, _ROUNDS = 2, 4  # turns of (pairs, power) for a start, and Dinkelbach rounds in a turn
 _GENERATIONS, _STARTS = 8, 16  # in one run of the thorough search
@@ -101,33 +101,32 @@ class Search:
         self, plans: Plans, pairing: Pairing, toggles: np.ndarray, gains: np.ndarray, weights: np.ndarray
     ) -> None:
         config = self.config
-        problem, start_w = (config.constants, config.coverage, pairing.tables), config.typical_w
+        problem, start_w = (config.rules, config.budgets_w, config.coverage, pairing.tables), config.typical_w
         generation_steps = (_TURNS + 1) * toggles.shape[1] * pairing.steps
         for some in chunks(len(gains), len(toggles) * generation_steps):
             for generations in chunks(len(toggles), generation_steps):
                 _search(gains[some], weights[some], *problem, toggles[generations], start_w, *plans.part(some))
 
 
-class Alternating(JointAgent):
-    group = "model"
-
+class Alternating(OneSlotSolver):
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)
-        self.search = Search.quick(config)
+        if config.min_rate_penalty:
+            self.caveat = "blind to the penalty"
 
-    @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
-        return dict(IN_WATTS)
+    def prepare(self) -> None:
+        self.search = Search.quick(self.config)
 
-    def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.search(self.config.gains_from_observations(observations))[:2]
+    def plan(self, gains: np.ndarray, *demands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.search(gains, *demands)[:2]
 
 
 @kernel
 def _search(
     gains: np.ndarray,
     weights: np.ndarray,
-    constants: Constants,
+    rules: np.ndarray,
+    budgets_w: np.ndarray,
     coverage: bool,
     tables: Tables,
     toggles: np.ndarray,
@@ -163,16 +162,19 @@ def _search(
             for count in (starts, 1):  # every start, then the one that `_recombine` makes of them
                 g, p, w = copies[:count], pairs[:count], power_w[:count]
                 for _ in range(_TURNS):
-                    improve_pairs(g, w, copied_weights, constants, coverage, tables, p, nats)
-                    play(g, p, tables.users, copied_weights, constants, _ROUNDS, w, user_rates, sum_rates, rewards)
+                    improve_pairs(g, w, copied_weights, rules, coverage, tables, p, nats)
+                    play(
+                        g, p, tables.users, copied_weights, rules, budgets_w, _ROUNDS, w, user_rates, sum_rates, rewards
+                    )
                     for s in range(count):
                         if rewards[s] > best_rewards[b]:
                             best_rewards[b] = rewards[s]
                             _copy(pairs[s], best_pairs[b])
                             _copy(power_w[s], best_power_w[b])
                 if count > 1:
-                    improve_pairs(g, w, copied_weights, constants, coverage, tables, p, nats)
-                    _recombine(nats, best_rewards[b] * 1e6 * np.log(2.0) / constants[1] * constants[4], power_w)
+                    improve_pairs(g, w, copied_weights, rules, coverage, tables, p, nats)
+                    price = best_rewards[b] * 1e6 * np.log(2.0) / rules[0].subchannel_hz * rules[0].bill_per_w
+                    _recombine(nats, price, power_w)
 
 
 @kernel

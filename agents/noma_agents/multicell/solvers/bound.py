@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from noma_agents.multicell.listing import OPTIMUM_NEEDS
 from noma_agents.multicell.solvers.optimum import Optimum
 from noma_agents.multicell.solvers.relaxation import Relaxation
+from noma_agents.needs import HOME_CELLS, require
 from noma_envs import checks
 from noma_envs.jit import kernel
 from noma_envs.multicell import MultiCellConfig
@@ -23,22 +25,23 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
     above the true optimum, plus the duality gap of a budget that binds.
     """
     checks.number("tolerance", tolerance, 1e-6, 1)
+    require("upper_bound", (*OPTIMUM_NEEDS, HOME_CELLS), config)
     if config.link[2]:
         raise ValueError("the bound needs perfect SIC: with a residual, more interference can raise a link's rate")
     relaxation = Relaxation(config)
     gains = config.checked_gains(gains)
     subchannels = np.arange(config.subchannels)
-    bounds = np.empty(len(gains))
+    bounds, idle_w = np.empty(len(gains)), config.rules["idle_w"].item()
     for b, (pairs, power_w, reward) in enumerate(zip(*Optimum(config).solve(gains), strict=True)):
         heard = gains[b].astype(np.float64) / config.noise_w
         prices, constant = relaxation.prices(heard, pairs, power_w, reward)
-        slack = max(tolerance * reward * relaxation.nats_per_reward * config.constants[3] / config.subchannels, 1e-12)
+        slack = max(tolerance * reward * relaxation.nats_per_reward * idle_w / config.subchannels, 1e-12)
         entries = heard[:, :, relaxation.users].transpose(1, 2, 3, 0, 4).copy()  # [N, C, cell, site, 2]
         found = relaxation.table(heard, prices)[0]
         flat = entries.reshape(-1, *entries.shape[2:])
-        profits = _bound_all(
-            flat, found.ravel(), prices, config.max_power_w, config.link, _LOOSENESS[0] * slack
-        ).reshape(found.shape)
+        profits = _bound_all(flat, found.ravel(), prices, config.budgets_w, config.link, _LOOSENESS[0] * slack).reshape(
+            found.shape
+        )
         passes = np.ones(profits.shape, np.int64)
         while True:  # tighten only the entries that the best choice rests on
             choice, total = relaxation.choose(profits, pairs)
@@ -48,7 +51,7 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
             loose = passes[subchannels, choice] == fewest
             at = subchannels[loose], choice[loose]
             tighter = _bound_all(
-                entries[at], found[at], prices, config.max_power_w, config.link, _LOOSENESS[fewest] * slack
+                entries[at], found[at], prices, config.budgets_w, config.link, _LOOSENESS[fewest] * slack
             )
             profits[at] = np.minimum(profits[at], tighter)
             passes[at] += 1
@@ -58,7 +61,7 @@ def upper_bound(gains: Any, config: MultiCellConfig, tolerance: float = 0.005) -
 
 @kernel
 def _bound_all(
-    entries: np.ndarray, found: np.ndarray, prices: np.ndarray, max_power_w: float, link: Link, slack: float
+    entries: np.ndarray, found: np.ndarray, prices: np.ndarray, budgets_w: np.ndarray, link: Link, slack: float
 ) -> np.ndarray:
     """For each `heard[cell, site, 2]` in `entries`, a bound within `slack` of the most rate less priced power.
 
@@ -73,8 +76,8 @@ def _bound_all(
     for e in range(len(entries)):
         heard = entries[e]
         for c in range(cells):
-            boxes[0, 0, c], boxes[0, 1, c] = 0.0, max_power_w
-            floor_w[c] = 1 / (heard[:, c].max() + 1 / max_power_w)  # below this, the site is lost in the noise
+            boxes[0, 0, c], boxes[0, 1, c] = 0.0, budgets_w[c]
+            floor_w[c] = 1 / (heard[:, c].max() + 1 / budgets_w[c])  # below this, the site is lost in the noise
         top, visited, reached, bounds[e] = 0, 0, float(found[e]) + 0.0, 0.0
         while top >= 0:
             visited += 1

@@ -4,18 +4,36 @@ from typing import Any
 
 import numpy as np
 
-from noma_agents.multicell.agent import IN_WATTS, JointAgent
+from noma_agents.multicell.listing import OPTIMUM_NEEDS
+from noma_agents.multicell.solvers import slot
 from noma_agents.multicell.solvers.alternating import Plans, Search
+from noma_agents.multicell.solvers.pairing import OneSlotSolver
 from noma_agents.multicell.solvers.relaxation import Relaxation
+from noma_agents.needs import HOME_CELLS, NO_ADDED_ACTIONS, NO_OWN_PARTS, ONE_SLOT, unmet
 from noma_envs.interface.scaling import LIMIT
-from noma_envs.multicell import MultiCellConfig, slot
+from noma_envs.multicell import MultiCellConfig
 
 TOLERANCE = 1e-3  # the relative gap in the relaxation at which a slot counts as solved
 
 _ITERATIONS, _POLISH_ROUNDS = 6, 24
 
+# The keywords that the table covers at every value that `OPTIMUM_NEEDS` lets through: all those that only shape the
+# gains or the interface, and these.
+_COVERED_SECTIONS = ("scenario", "propagation", "replay", "band", "interface", "episode")
+_COVERED = {"access", "places", "split", "power", "coverage", "max_power_w"}
+_COVERED |= {"objective", "circuit_power_w", "amplifier_efficiency", "min_rate_bps"}
 
-class Optimum(JointAgent):
+
+def is_covered(config: MultiCellConfig) -> bool:
+    """Whether the task is the problem that the table solves. Any keyword that is not listed must have its default."""
+    covered = _COVERED.union(*(getattr(config, name).keywords() for name in _COVERED_SECTIONS))
+    covered |= {"sic", "sic_residual"} if config.places == 1 else set()
+    defaults = MultiCellConfig.defaults()
+    plain = all(key in defaults and config.keywords[key] == defaults[key] for key in config.keywords.keys() - covered)
+    return plain and not unmet((ONE_SLOT, NO_OWN_PARTS, NO_ADDED_ACTIONS, HOME_CELLS), config)
+
+
+class Optimum(OneSlotSolver):
     """Dinkelbach's method over `Relaxation`'s table. `upper_bound` certifies the result.
 
     `exact` stays True while every slot so far has been solved to `TOLERANCE`, and played as solved. Otherwise the plans
@@ -23,33 +41,36 @@ class Optimum(JointAgent):
 
     - where the network is too large for the table, or a binding budget leaves a gap;
     - under imperfect SIC, where a link's rate can rise with interference, so that nothing bounds the table;
-    - with imperfect knowledge, a penalty or a ledger, where the task is another problem than the one solved;
+    - where the task is another problem than the one solved, as with imperfect knowledge or a ledger: see `is_covered`;
     - once an observation clips a gain, or the action format cannot carry a plan's watts.
     """
 
-    group = "model"
+    needs = OPTIMUM_NEEDS
 
     def __init__(self, config: MultiCellConfig) -> None:
         super().__init__(config)
+        self.exact = is_covered(config) and self.relaxation is not None
+        if config.min_rate_penalty:
+            self.caveat = "blind to the penalty"
+
+    def prepare(self) -> None:
+        config = self.config
         self.quick, self.thorough = Search.quick(config), Search.thorough(config)
         self.relaxation = Relaxation(config) if Relaxation.fits(config) else None
-        self.trusts_table = not (config.sic_residual and config.places > 1)
-        another_problem = config.imperfect or config.min_rate_penalty or config.user_features
-        self.exact = self.relaxation is not None and self.trusts_table and not another_problem
-
-    @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
-        return dict(IN_WATTS)
+        self.trusts_table = not config.link[2]
 
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if np.abs(observations).max() >= LIMIT:
+        if np.abs(self.config.layout.read("gains", observations)).max() >= LIMIT:
             self.exact = False
-        return self.solve(self.config.gains_from_observations(observations))[:2]
+        return super().decide(observations)
+
+    def plan(self, gains: np.ndarray, *demands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.solve(gains)[:2]
 
     def encode(self, observations: np.ndarray, pairs: np.ndarray, power_w: Any) -> Any:
         action = super().encode(observations, pairs, power_w)
         if self.exact:
-            played_w = self.config.controls.decode(action, (len(pairs),))[1]
+            played_w = self.config.controls.read(action, (len(pairs),)).power_w
             self.exact = played_w is not None and bool(np.allclose(played_w, power_w, rtol=1e-4, atol=0))
         return action
 
@@ -71,9 +92,10 @@ class Optimum(JointAgent):
     def _offer(self, gains: np.ndarray, pairs: np.ndarray, power_w: np.ndarray, plan: Plans) -> bool:
         """Polish a candidate, and let it replace `plan` if it is better. Returns whether it was, noticeably."""
         config, before = self.config, plan.rewards[0]
-        power_w *= config.max_power_w / np.maximum(power_w.sum(axis=2, keepdims=True), config.max_power_w)
+        budgets_w = config.budgets_w.astype(np.float32)[:, None]
+        power_w *= budgets_w / np.maximum(power_w.sum(axis=2, keepdims=True), budgets_w)
         for rounds in (0, _POLISH_ROUNDS):
-            rewards = slot.run(gains, pairs, config.pairs.users, config.constants, power_w, rounds)[2]
+            rewards = slot.run(config, gains, pairs, power_w, rounds)
             plan.take_better(Plans(pairs, power_w, rewards))
         return plan.rewards[0] > before * (1 + 1e-5)
 

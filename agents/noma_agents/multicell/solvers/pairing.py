@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from noma_agents.chunks import chunks
-from noma_agents.multicell.agent import IN_WATTS, MultiCellAgent
+from noma_agents.multicell.agent import IN_WATTS
+from noma_agents.multicell.listing import SOLVER_NEEDS
+from noma_agents.multicell.seated import SeatedSolver
 from noma_agents.multicell.solvers.covering import (
     UNCONSTRAINED,
     UNPRICED_SETS,
@@ -13,13 +15,14 @@ from noma_agents.multicell.solvers.covering import (
     spare_places,
     subchannels_needed,
 )
+from noma_agents.multicell.solvers.slot import link_of
+from noma_agents.needs import HOME_CELLS, require
 from noma_envs._kernels.fastmath import ONE, ZERO, log1p
 from noma_envs.allocation import allocators
 from noma_envs.allocation.groups import pair_index
-from noma_envs.allocation.tile import single
+from noma_envs.config import TaskConfig
 from noma_envs.jit import formula, kernel
-from noma_envs.multicell import MultiCellConfig
-from noma_envs.multicell.slot import Constants
+from noma_envs.multicell import MultiCellConfig, dinkelbach
 from noma_envs.phy.pair import pair_sinrs
 
 MAX_EXACT_USERS = 16  # in a cell, under coverage: the dynamic program has 2^users states
@@ -79,7 +82,7 @@ class Pairing:
                 gains[some],
                 power_w[some],
                 weights[some],
-                config.constants,
+                config.rules,
                 config.coverage,
                 self.tables,
                 pairs[some],
@@ -90,6 +93,7 @@ class Pairing:
 
 def best_pairs(gains: Any, power_w: Any, config: MultiCellConfig, weights: Any = None) -> np.ndarray:
     """The pairs `[B, M, N]` with the highest sum rate, weighted by `weights[B, K]` if given, at the given powers."""
+    require("best_pairs", (*SOLVER_NEEDS, HOME_CELLS), config)
     pairing = Pairing(config)
     if not pairing.exact:
         raise ValueError(f"exact pairing under coverage takes at most {MAX_EXACT_USERS} users a cell")
@@ -99,24 +103,32 @@ def best_pairs(gains: Any, power_w: Any, config: MultiCellConfig, weights: Any =
     return pairing(gains, power_w, allocators.checked_weights(config, weights, len(gains)))
 
 
-class Matching(MultiCellAgent):
-    """Swap matching at equal powers, then the default allocator's power."""
+class OneSlotSolver(SeatedSolver):
+    """It maximises the slot's objective, with the users' priorities. Its plans are scored in plain watts."""
 
-    group = "model"
-
-    def __init__(self, config: MultiCellConfig) -> None:
-        super().__init__(config)
-        self.pairing = Pairing(config, exact=False)
+    needs = SOLVER_NEEDS
 
     @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
+    def interface(cls, config: TaskConfig) -> dict[str, Any]:
         return dict(IN_WATTS)
 
-    def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
-        config = self.config
-        power_w = np.full((len(observations), *config.pairs.shape), config.typical_w, np.float32)
-        weights = allocators.checked_weights(config, None, len(observations))
-        return self.pairing(config.gains_from_observations(observations), power_w, weights)
+    def demands(self, observations: np.ndarray) -> tuple[np.ndarray, ...]:
+        return (self.config.priority_rows(len(observations)),)
+
+
+class Matching(OneSlotSolver):
+    """Swap matching at equal powers, then the default allocator's power."""
+
+    def prepare(self) -> None:
+        self.pairing = Pairing(self.config, exact=False)
+
+    def demands(self, observations: np.ndarray) -> tuple[np.ndarray, ...]:
+        return *super().demands(observations), self.user_weights(observations)
+
+    def plan(self, gains: np.ndarray, *demands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        config, (priorities, weights) = self.config, demands
+        pairs = self.pairing(gains, np.full(gains.shape[:3], config.typical_w, np.float32), priorities)
+        return pairs, dinkelbach(gains, pairs, config, weights if len(weights) else None)
 
 
 @kernel
@@ -124,7 +136,7 @@ def improve_pairs(
     gains: np.ndarray,
     power_w: np.ndarray,
     weights: np.ndarray,
-    constants: Constants,
+    rules: np.ndarray,
     coverage: bool,
     tables: Tables,
     pairs: np.ndarray,
@@ -133,7 +145,7 @@ def improve_pairs(
     """Improve covering `pairs[B, M, N]` in place, and write each link's weighted rate to `link_nats`."""
     users, first_user, counts, masks, needed, spans, spare, idle_w = tables
     batch, cells, subchannels, total = gains.shape
-    noise_w, link = constants[0], single(constants[5:])
+    noise_w, link = rules[0].noise_w, link_of(rules)
     psi = np.empty((subchannels, total), np.float32)
     # A column for each (subchannel, pair) of the cell at hand, so that one flat loop computes all their rates.
     terms = np.ones((6, subchannels * users.shape[1]), np.float32)

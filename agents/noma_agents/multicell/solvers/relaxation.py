@@ -72,17 +72,17 @@ class Relaxation:
         The multipliers are those of the plan's own optimality conditions.
         """
         config = self.config
-        budget_w, idle_w, bill_per_w = config.constants[2:5]
+        budgets_w, (idle_w, bill_per_w) = config.budgets_w, config.rules[["idle_w", "bill_per_w"]].item()
         ratio = reward * self.nats_per_reward
         multipliers = np.zeros(config.cells)
-        binding = power_w.sum(axis=1) > 0.99 * budget_w
+        binding = power_w.sum(axis=1) > 0.99 * budgets_w
         if binding.any():
             users = config.pairs.users[np.arange(config.cells)[:, None], pairs]
             lanes = heard[:, np.arange(config.subchannels)[:, None], users].transpose(1, 0, 3, 2)
             net_slopes = _net_slopes(np.ascontiguousarray(lanes, np.float32), power_w, single(config.link))
             surplus = (power_w * (net_slopes - ratio * bill_per_w)).sum(axis=1)
-            multipliers += binding * np.maximum(surplus, 0) / budget_w * (config.subchannels > 1)  # else a box limit
-        return ratio * bill_per_w + multipliers, multipliers.sum() * budget_w - ratio * idle_w
+            multipliers += binding * np.maximum(surplus, 0) / budgets_w * (config.subchannels > 1)  # else a box limit
+        return ratio * bill_per_w + multipliers, multipliers @ budgets_w - ratio * idle_w
 
     def table(self, heard: np.ndarray, prices: np.ndarray, known: Table | None = None, loud_w: float = 0) -> Table:
         """For gains over the noise power `[M, N, K]`: the best profits `[N, C]` found, and their watts `[N, C, M]`.
@@ -96,7 +96,9 @@ class Relaxation:
         table = known or (np.zeros(shape, np.float32), np.zeros((*shape, config.cells), np.float32))  # every link off
         start_w = np.array([_WHISPER * loud_w, loud_w] if known else [0, config.typical_w], np.float32)
         gains, link = heard.astype(np.float32), single(config.link)
-        _tabulate(gains, self.users, prices.astype(np.float32), start_w, config.max_power_w, link, *table)
+        _tabulate(
+            gains, self.users, prices.astype(np.float32), start_w, config.budgets_w.astype(np.float32), link, *table
+        )
         return table
 
     def choose(self, profits: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, float]:
@@ -106,7 +108,7 @@ class Relaxation:
 
     def ceiling(self, reward: float, surplus: float) -> float:
         """The highest reward that F = `surplus` allows."""
-        return reward + max(surplus, 0) / self.config.constants[3] / self.nats_per_reward
+        return reward + max(surplus, 0) / self.config.rules["idle_w"].item() / self.nats_per_reward
 
 
 @kernel
@@ -115,7 +117,7 @@ def _tabulate(
     users: np.ndarray,
     prices: np.ndarray,
     start_w: np.ndarray,
-    max_power_w: float,
+    budgets_w: np.ndarray,
     link: Link,
     profits: np.ndarray,
     best_w: np.ndarray,
@@ -123,7 +125,7 @@ def _tabulate(
     """Improve a table in place, with a lane for each combination. Bit m of a pattern picks cell m's `start_w`."""
     cells, subchannels, _ = gains.shape
     combinations = len(users)
-    lanes, most_w = min(_LANES, combinations), np.float32(max_power_w)
+    lanes = min(_LANES, combinations)
     heard, work, links = new_tile(cells, lanes)
     profit = np.empty(lanes, np.float32)
     for n in range(subchannels):
@@ -137,11 +139,12 @@ def _tabulate(
             for pattern in range(1, 1 << cells):
                 for m in range(cells):
                     for lane in range(lanes):
-                        work[POWER, m, lane] = start_w[pattern >> m & 1]
+                        work[POWER, m, lane] = min(start_w[pattern >> m & 1], budgets_w[m])
                 update_rates(heard, work, links, link)
                 for done in range(_TABLE_ROUNDS):
                     update_slopes(heard, work, links, link)
                     for m in range(cells):
+                        most_w = budgets_w[m]
                         if done >= 2 or pattern >> m & 1:  # cells that start low stay so until the others settle
                             for lane in range(lanes):
                                 # Under imperfect SIC the harm can be negative, and the step would have no end.

@@ -4,14 +4,18 @@ import numpy as np
 
 from noma_envs._kernels.fastmath import ZERO
 from noma_envs.allocation.dinkelbach import improve, tile_for
-from noma_envs.allocation.tile import HARM, POWER, RATE, WEIGHT, single, update_rates, update_slopes
+from noma_envs.allocation.tile import HARM, POWER, RATE, WEIGHT, update_rates, update_slopes
 from noma_envs.jit import formula, kernel
+from noma_envs.multicell import MultiCellConfig
 from noma_envs.objectives.reward import efficiency
+from noma_envs.phy.pair import Link
 from noma_envs.rules import NO_WEIGHTS
 from noma_envs.threads import Rows
 
-# noise_w, subchannel_hz, max_power_w, idle_w, bill_per_w, and the three numbers of a `Link`
-Constants = tuple[float, float, float, float, float, float, float, float]
+
+@formula
+def link_of(rules: np.ndarray) -> Link:
+    return rules[0].split, rules[0].shares[0], rules[0].residual
 
 
 @kernel
@@ -20,30 +24,34 @@ def play(
     pairs: Rows,
     users: np.ndarray,
     weights: Rows,
-    constants: Constants,
+    rules: np.ndarray,
+    budgets_w: np.ndarray,
     rounds: int,
     power_w: Rows,
     user_rates_bps: Rows,
     sum_rates_bps: Rows,
     rewards: Rows,
 ) -> None:
-    """Improve `power_w[B, M, N]` for `rounds` rounds, which may be 0, and fill in the three outputs.
+    """Improve `power_w[B, M, N]` for `rounds` rounds, which may be 0, within `budgets_w[M]`, and fill in the outputs.
 
     `user_rates_bps[B, K]` must arrive as zeros. `weights[B, K]`, unless empty, weigh the users in the objective.
     """
     heard, work, links, width = tile_for(gains)
-    link, budgets_w = single(constants[5:]), np.full(work.shape[1:], constants[2], np.float32)
-    idle_w, bill_per_w = np.float32(constants[3]), np.float32(constants[4])
+    link, lane_budgets_w = link_of(rules), np.empty(work.shape[1:], np.float32)
+    for m in range(len(budgets_w)):
+        for lane in range(work.shape[2]):
+            lane_budgets_w[m, lane] = budgets_w[m]
+    idle_w, bill_per_w = np.float32(rules[0].idle_w), np.float32(rules[0].bill_per_w)
     for start in range(0, len(gains), width):
-        _load(gains, pairs, users, weights, power_w, constants[0], start, heard, work)
+        _load(gains, pairs, users, weights, power_w, rules[0].noise_w, start, heard, work)
         update_rates(heard, work, links, link)
         for _ in range(rounds):
             update_slopes(heard, work, links, link)
             for i in range(links.shape[1]):  # under imperfect SIC a negative harm would ask for the whole budget
                 links[HARM, i] = max(links[HARM, i], ZERO)
-            improve(work, budgets_w, idle_w, bill_per_w, gains.shape[2], min(width, len(gains) - start))
+            improve(work, lane_budgets_w, idle_w, bill_per_w, gains.shape[2], min(width, len(gains) - start))
             update_rates(heard, work, links, link)
-        _unload(work, pairs, users, constants, start, power_w, user_rates_bps, sum_rates_bps, rewards)
+        _unload(work, pairs, users, rules, start, power_w, user_rates_bps, sum_rates_bps, rewards)
 
 
 @formula
@@ -82,7 +90,7 @@ def _unload(
     work: np.ndarray,
     pairs: np.ndarray,
     users: np.ndarray,
-    constants: Constants,
+    rules: np.ndarray,
     start: int,
     power_w: np.ndarray,
     user_rates_bps: np.ndarray,
@@ -90,7 +98,7 @@ def _unload(
     rewards: np.ndarray,
 ) -> None:
     batch, cells, subchannels = pairs.shape
-    bps_per_nat = np.float32(constants[1] / np.log(2.0))
+    bps_per_nat = np.float32(rules[0].subchannel_hz / np.log(2.0))
     for e in range(min(work.shape[2] // subchannels, batch - start)):
         b = np.uint64(start + e)
         rate_bps = worth_bps = spent_w = 0.0
@@ -105,24 +113,12 @@ def _unload(
                     rate_bps += rate
                     worth_bps += rate * work[WEIGHT + u, m, lane]
         sum_rates_bps[b] = rate_bps
-        rewards[b] = efficiency(worth_bps, spent_w, constants[3], constants[4])
+        rewards[b] = efficiency(worth_bps, spent_w, rules[0].idle_w, rules[0].bill_per_w)
 
 
-def run(
-    gains: np.ndarray,
-    pairs: np.ndarray,
-    users: np.ndarray,
-    constants: Constants,
-    power_w: np.ndarray,
-    rounds: int = 0,
-    weights: np.ndarray = NO_WEIGHTS,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`play` on checked arrays. Returns user rates, sum rates and rewards."""
-    outputs = new_outputs(gains)
-    play(gains, pairs, users, weights, constants, rounds, power_w, *outputs)
-    return outputs
-
-
-def new_outputs(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    batch = len(gains)
-    return np.zeros((batch, gains.shape[3]), np.float32), np.zeros(batch, np.float32), np.zeros(batch)
+def run(config: MultiCellConfig, gains: np.ndarray, pairs: np.ndarray, power_w: np.ndarray, rounds: int) -> np.ndarray:
+    """`play` on checked arrays. Returns the rewards `[B]`."""
+    user_rates_bps, sum_rates_bps = np.zeros(gains.shape[::3], np.float32), np.zeros(len(gains), np.float32)
+    rewards, problem = np.zeros(len(gains)), (config.pairs.users, NO_WEIGHTS, config.rules, config.budgets_w)
+    play(gains, pairs, *problem, rounds, power_w, user_rates_bps, sum_rates_bps, rewards)
+    return rewards
