@@ -61,7 +61,7 @@ class Learner(Agent):
 
     presets: ClassVar[dict[str, Any]] = {"default": Settings()}
     tied_to: ClassVar[tuple[str, ...]] = ()  # the keywords that trained weights cannot be moved across
-    keeps: ClassVar[tuple[str, ...]] = ("observation", "agents")  # those that they bring along to any environment
+    keeps: ClassVar[tuple[str, ...]] = ("observation", "neighbours", "agents")  # those that they bring along
     training_needs: tuple[Need, ...] = ()  # beside `needs`, which trained weights have too
 
     network: torch.nn.Module

@@ -97,9 +97,11 @@ class Translated(MultiCellAgent):
     def __init__(self, inner: Agent, config: MultiCellConfig) -> None:
         super().__init__(config)
         require(f"{type(inner).__name__}, in another action format than its own,", [NO_ADDED_ACTIONS], config)
-        if hidden := [name for name in inner.config.layout if name not in config.layout.entries]:
+        own, shown = inner.config, config.layout.entries
+        if any(name not in shown or shown[name].axes != entry.axes for name, entry in own.layout.entries.items()):
             raise ValueError(
-                f"{type(inner).__name__} reads {hidden[0]!r}: it needs observation={inner.config.observation!r}"
+                f"{type(inner).__name__} reads what this task does not show: it needs observation="
+                f"{own.observation!r} and neighbours={own.neighbours}"
             )
         self.inner, self.acts, self.sees = inner, inner.acts, inner.sees
         self.group, self.helped_by = inner.group, inner.helped_by

@@ -107,7 +107,8 @@ class DrlaFixed(JointAgent):
     def __init__(self, config: MultiCellConfig, seed: int = 0) -> None:
         super().__init__(config)
         self.seed, self.settings = seed, self.learner.presets["default"].replace(channel_samples=1, **self.changes)
-        self.believed = config.replace(power="agent", agents="link", csi_delay=0, csi_error_db=0.0)
+        views = {"observation": "global"} if config.observation == "neighbours" else {}  # one slot has no last slot
+        self.believed = config.replace(power="agent", agents="link", csi_delay=0, csi_error_db=0.0, **views)
         self.learner.check_trainable(self.believed, self.settings)
 
     def decide(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +118,7 @@ class DrlaFixed(JointAgent):
             fixed = self.believed.replace(channels=gains, channels_unit="power")
             learner = self.learner(fixed, self.settings, self.seed)
             learner.train_round(0)
-            plans.append(learner.decide(observation))
+            plans.append(learner.decide(self.config.layout.read("gains", observation).reshape(1, -1)))
         pairs, power_w = map(np.concatenate, zip(*plans, strict=True))
         return pairs, power_w
 

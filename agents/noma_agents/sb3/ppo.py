@@ -36,7 +36,7 @@ class Ppo(Learner):
         *("cells", "users", "subchannels", "association", "max_users", "parts", "deadline_slots"),
         *("objective", "access", "places", "direction", "rate_model"),
     )
-    keeps = ("observation", "agents", "power", "action_format")
+    keeps = (*Learner.keeps, "power", "action_format")
     settings: PpoSettings
     adapter = CentralVecEnv
 

@@ -32,14 +32,14 @@ class UlnnAllocator:
     def prepare(self, config: MultiCellConfig) -> Any:
         """The agent for `config`. No two configs share one, so each is checked against the weights."""
         if config not in self.agents:
-            self.agents[config] = load(self.source, config.replace(power="agent"))
+            self.agents[config] = load(self.source, config.replace(power="agent", observation="global", agents="link"))
         return self.agents[config]
 
     def __call__(self, gains: Any, pairs: Any, config: MultiCellConfig, weights: Any = None) -> np.ndarray:
         if weights is not None:
             raise ValueError("the ULNN is trained without user weights, and takes none")
         gains = config.checked_gains(gains)
-        observations = np.empty((len(gains), config.observation_size), np.float32)
+        observations = np.empty((len(gains), gains[0].size), np.float32)
         scale_gains(gains, config.noise_w, observations)
         return self.prepare(config).choose_power(observations, config.pairs.checked(pairs, len(gains)))
 
