@@ -59,8 +59,8 @@ class Access(Settings):
     def level_snrs(self) -> np.ndarray:
         """`[L]`: each level over the noise power, linear.
 
-        By default a level is just loud enough, with the margin, to be decoded beside one packet at each lower level
-        (Choi, IEEE JSAC 35(12), 2017): the step times one plus the lower levels, which is a geometric series.
+        By default a level is just loud enough, with the margin, to be decoded beside one packet at each lower level:
+        the step times one plus the lower levels, which is a geometric series.
         """
         if self.levels_db is not None:
             return 10 ** (np.array(self.levels_db) / 10)

@@ -38,7 +38,7 @@ class Contender(Decentralised):
 
 
 class Aloha(Contender):
-    """Slotted ALOHA (Roberts, 1975) over the resources that a device can reach."""
+    """Slotted ALOHA over the resources that a device can reach."""
 
     def __init__(self, config: TaskConfig, probability: float = 0.6) -> None:
         super().__init__(config, probability)
@@ -55,14 +55,14 @@ class Memory(NamedTuple):
 
 
 class Reservation(Contender):
-    """Reservation ALOHA (Crowther et al., 1973): a device keeps a resource on which it was decoded.
+    """Reservation ALOHA: a device keeps a resource on which it was decoded.
 
     It lets go after more than `idles` slots with nothing to send, after more than `misses` failures, or when the level
     is out of reach. A device with no resource contends for those on which nobody was decoded for `quiet_slots`.
     """
 
     def __init__(
-        self, config: TaskConfig, probability: float = 0.5, idles: int = 1, misses: int = 2, quiet_slots: int = 2
+        self, config: TaskConfig, probability: float = 0.5, idles: int = 1, misses: int = 3, quiet_slots: int = 2
     ) -> None:
         super().__init__(config, probability)
         self.idles, self.misses = checks.integer("idles", idles, 0), checks.integer("misses", misses, 0)

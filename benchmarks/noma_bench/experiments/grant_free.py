@@ -14,7 +14,7 @@ GRIDS: dict[str, dict[str, tuple[float, ...]]] = {
     "reservation": {
         "probability": (0.3, 0.5, 0.7),
         "idles": (0, 1, 2),
-        "misses": (0, 1, 2, 3),
+        "misses": (0, 1, 2, 3, 4),
         "quiet_slots": (1, 2, 3),
     },
 }
