@@ -129,9 +129,8 @@ class GrantFreeConfig(TaskConfig):
             viewer = OwnViews(self.bound(observation), self.users, self.observation_size)
         else:
             least_gains = np.empty((1, self.levels), np.float32)
-            scaling.scale_gains(
-                np.float32([self.level_snrs / self.most_power_w]).reshape(1, 1, 1, -1), 1.0, least_gains
-            )
+            per_watt = (self.level_snrs / self.most_power_w).astype(np.float32)
+            scaling.scale_gains(per_watt.reshape(1, 1, 1, -1), 1.0, least_gains)
             viewer = DeviceViews(self.layout, least_gains[0], observation == "local")
         return DeviceTeam(self.users, viewer, self.observation_size, self.central_controls, self.declared("infos"))
 
@@ -147,16 +146,8 @@ class GrantFreeConfig(TaskConfig):
 
     def evaluate(self, slot: Slot, threads: int) -> None:
         slot.outcome = outcome = Outcome._make(map(np.ndarray.copy, slot.blanks))
-        spread(contend, threads)(
-            slot.gains,
-            slot.known,
-            slot.user_power_w,
-            slot.allowed,
-            *slot.plan,
-            self.level_snrs,
-            self.constants,
-            *outcome,
-        )
+        devices = slot.gains, slot.known, slot.user_power_w, slot.allowed, slot.plan.actions, slot.plan.packets
+        spread(contend, threads)(*devices, self.level_snrs, self.constants, *outcome)
         slot.reward, slot.user_rates_bps, slot.info = outcome.rewards, outcome.rates_bps, outcome.info()
         if self.episode.parts:
             self._describe_links(slot, outcome)

@@ -1,6 +1,6 @@
 """One slot on the air: devices aim at levels, and the site decodes each subchannel from the loudest packet down."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,7 +87,7 @@ def contend(
                 waiting += packets[b, k, column]
             if not ((actions[b, k] > 0) & (waiting > 0) & allowed[b, k] & (budgets_w[b, k] > 0)):
                 continue
-            n, level = divmod(np.uint32(actions[b, k] - 1), np.uint32(levels))
+            n, level = divmod(actions[b, k] - 1, levels)
             needed_w = level_snrs[level] * noise_w / known[b, 0, n, k]
             if needed_w <= budgets_w[b, k]:
                 transmit_w[b, k], snr = needed_w, level_snrs[level] * (gains[b, 0, n, k] / known[b, 0, n, k])
@@ -115,7 +115,7 @@ def contend(
 
 @formula
 def _decode(
-    snrs: np.ndarray, n: int, count: int, absent: int, target: float, residual: float, sinrs: np.ndarray
+    snrs: np.ndarray, n: int, count: int, absent: int, target: Any, residual: Any, sinrs: np.ndarray
 ) -> int:
     """How many of subchannel n's `count` packets, loudest first, are decoded if the one at `absent` is left out.
 

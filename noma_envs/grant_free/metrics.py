@@ -9,7 +9,7 @@ from noma_envs.scoring import Metric, Scoring, Tally, Twin
 
 def _per(tally: Tally, key: str, *others: str) -> np.ndarray:
     """`[E]`: all devices' total of one entry of `info` over that of others, or 0 where there are none."""
-    return tally.totals[key].sum(axis=1) / np.maximum(sum(tally.totals[other] for other in others).sum(axis=1), 1)
+    return tally.totals[key].sum(axis=1) / np.maximum(sum(tally.totals[one].sum(axis=1) for one in others), 1)
 
 
 def delivered_percent(tally: Tally, config: Any) -> np.ndarray:
@@ -41,7 +41,10 @@ SCORING = Scoring(
         Metric("delay_ms", "delay ms", delay_ms),
         Metric("energy_uj", "µJ a packet", energy_uj, 1),
     ),
-    without=("mbit_per_j", "sum_rate_mbps", "rate_p5_kbps", "jain", "starved_percent", "power_w", "energy_mj", "drop_percent"),
+    without=(
+        "mbit_per_j", "sum_rate_mbps", "rate_p5_kbps", "jain", "starved_percent", "power_w", "energy_mj",
+        "drop_percent",
+    ),
     score="delivered_percent",
     twins=(Twin("OMA twin", "genie", _one_level),),
     sampled=True,

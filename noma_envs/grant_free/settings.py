@@ -31,7 +31,7 @@ class Access(Settings):
     @classmethod
     def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
         """A list of levels says how many there are."""
-        return {"levels": len(changes["levels_db"])} if np.ndim(changes.get("levels_db")) == 1 else {}
+        return {"levels": len(changes["levels_db"])} if np.ndim(changes.get("levels_db", 0)) == 1 else {}
 
     def __post_init__(self) -> None:
         self._check_integers(subchannels=(1, MAX_SUBCHANNELS), levels=(1, MAX_LEVELS))

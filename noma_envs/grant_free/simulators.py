@@ -34,13 +34,14 @@ class FusedSimulator(Simulator):
 
     def __init__(self, config: Task) -> None:
         super().__init__(config, 1, 1)
-        self.shape, self.next_observations = (1, 1, config.users), None
+        self.shape = (1, 1, config.users)
+        self.next_observations: Any = None
         self.blanks = (  # copying them is faster than making new arrays
             self.nobody, np.zeros(1), np.zeros(1), np.zeros(self._observed, np.float32),
             np.zeros((6, 1, config.users), np.int64), np.zeros((3, 1, config.users), np.float32),
         )  # fmt: skip
         self.fixed: Any = (
-            self.slot.user_power_w, self.slot.allowed, config.level_snrs, config.constants, config.controls.limit,
+            self.slot.user_power_w, self.slot.allowed, config.level_snrs, config.constants, np.array([1 + config.resources]),
             config.buffer_packets, self.slots, self.totals, np.zeros((1, config.users)),
         )  # fmt: skip
 
@@ -52,10 +53,11 @@ class FusedSimulator(Simulator):
         if self.started:
             actions = checks.array("action", action, (*lead, self.shape[2]), np.int64).reshape(self.shape)
             state, channel, outputs = self.states[0], self.channel, tuple(map(np.ndarray.copy, self.blanks))
-            if _step(
+            arguments: Any = (
                 *self.fixed, channel.gains, state.arrivals, state.packets, state.features, state.sent, state.decoded,
                 mask, actions, self.episode_length, *outputs,
-            ):  # fmt: skip
+            )  # fmt: skip
+            if _step(*arguments):
                 ended, rewards, sum_rates_bps, self.next_observations, counts, values = outputs
                 channel.advance(mask)
                 self._refresh()
