@@ -114,9 +114,7 @@ def contend(
 
 
 @formula
-def _decode(
-    snrs: np.ndarray, n: int, count: int, absent: int, target: Any, residual: Any, sinrs: np.ndarray
-) -> int:
+def _decode(snrs: np.ndarray, n: int, count: int, absent: int, target: Any, residual: Any, sinrs: np.ndarray) -> int:
     """How many of subchannel n's `count` packets, loudest first, are decoded if the one at `absent` is left out.
 
     Each gets its SINR beside the packets that are not yet cancelled. The first failure ends the cancelling.

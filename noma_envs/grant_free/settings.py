@@ -28,8 +28,7 @@ class Access(Settings):
     aim: str = "gain"
     sic_residual: float = 0.0
 
-    @classmethod
-    def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
+    def implied(self, current: Keywords, changes: Keywords) -> dict[str, Any]:
         """A list of levels says how many there are."""
         return {"levels": len(changes["levels_db"])} if np.ndim(changes.get("levels_db", 0)) == 1 else {}
 

@@ -22,6 +22,7 @@ VARIANTS = [
     {"aim": "mean", "buffer_packets": 2, "burst_packets": "0.5:1"},
     {"csi_delay": 2, "csi_error_db": 1.0, "delay_spread_s": 1e-6},
     {"users": 1, "levels": 1, "fading_correlation": 0.0},
+    {"users": 15, "path_loss": "umi", "speed_m_s": 30, "rician_k_db": 3, "cell_shape": "hexagon"},
 ]
 
 
@@ -39,7 +40,9 @@ def one_subchannel(snrs, sent, **keywords):
     """The info of a slot in which devices with these SNRs at full power all have a packet."""
     config = noma_envs.make_config(TASK)
     gains = np.reshape(snrs, (1, 1, -1)) * config.noise_w / config.user_power_w
-    env = gym.make(TASK, users=len(sent), subchannels=1, channels=gains, channels_unit="power", traffic=saturated, **keywords)
+    env = gym.make(
+        TASK, users=len(sent), subchannels=1, channels=gains, channels_unit="power", traffic=saturated, **keywords
+    )
     env.reset(seed=0)
     assert not env.step(sent)[4]["sent"].any()  # the first packets arrive after the first slot
     return env.step(sent)[4]
@@ -106,7 +109,11 @@ def test_the_load():
     assert env.simulator.states[0].arrivals.max() == 1
 
 
-@pytest.mark.parametrize("keywords", [*VARIANTS[:3], VARIANTS[5], {"channels": np.full((2, 3, 24), 1e-12), "channels_unit": "power"}], ids=len)
+@pytest.mark.parametrize(
+    "keywords",
+    [*VARIANTS[:3], *VARIANTS[5:], {"channels": np.full((2, 3, 24), 1e-12), "channels_unit": "power"}],
+    ids=len,
+)
 def test_the_fused_step_is_the_plain_one(keywords):
     config = noma_envs.make_config(TASK, episode_length=15, **keywords)
     fused, plain, space = config.simulator(1), Simulator(config, 1, 1), config.action_space()
@@ -163,7 +170,11 @@ def test_a_view_stays_the_same_when_what_is_hidden_changes():
         gains[..., 0] = 1e-11
         packets = np.array([1, *[backlog] * 5])
         env = noma_envs.parallel_env(
-            TASK, users=6, channels=gains, channels_unit="power", traffic=lambda _, slots, __: np.tile(packets, (slots, 1))
+            TASK,
+            users=6,
+            channels=gains,
+            channels_unit="power",
+            traffic=lambda _, slots, __: np.tile(packets, (slots, 1)),
         )
         env.reset(seed=0)
         steps = [env.step(dict(zip(env.agents, actions))) for _ in range(4)]
