@@ -204,7 +204,7 @@ class Simulator:
         def own(arrays: dict[str, Any]) -> dict[str, Any]:
             return {key: None if value is None else value[index] for key, value in arrays.items()}
 
-        places = own({name: getattr(self.channel, name) for name in ("sites_m", "positions_m", "serving")})
+        places = own({name: getattr(self.channel, name) for name in {*Scene._fields} - {"info", "states"}})
         states = [State(**own(vars(state))) for state in self.states]
         self.config.draw(figure, Scene(**places, info=own(self.last_info), states=states))
 

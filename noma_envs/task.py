@@ -56,6 +56,9 @@ class Scene(NamedTuple):
     serving: np.ndarray
     info: Info
     states: list[State]  # one for each of the task's `all_parts`
+    radii_m: Any
+    velocities_m_s: np.ndarray | None
+    former: np.ndarray | None
 
 
 class Task(ABC):

@@ -20,6 +20,7 @@ class Channel(ABC):
         gains: `[B, M, N, K]`, float32, of the slot about to be played.
         sites_m: `[B, sites, 2]`, if there are positions.
         positions_m: `[B, K, 2]`, the same.
+        radii_m: `[B]`, of the cells, the same.
         serving: `[B, K]`, each user's cell.
         roster: `[B, M, seats]`, each cell's users, rising, and then -1.
     """
@@ -27,6 +28,7 @@ class Channel(ABC):
     gains: np.ndarray
     sites_m: np.ndarray | None = None
     positions_m: np.ndarray | None = None
+    radii_m: np.ndarray | None = None
 
     def __init__(self, scenario: Scenario, batch: int) -> None:
         self.scenario = scenario
@@ -79,6 +81,7 @@ class ModelChannel(Channel):
         self.gains = np.zeros((batch, scenario.cells, bands, scenario.total_users), np.float32)
         self.terrain = terrain = Terrain(model, self.mean_bands(), batch, threads)
         self.sites_m, self.positions_m, self.band_means = terrain.sites_m, terrain.positions_m, terrain.band_means
+        self.radii_m = terrain.numbers["cell_radius_m"]
         self.association = Association(scenario, self.serving, self.roster, threads)
         self.tapped = propagation.fading_correlation != 0 or propagation.rician_k_db is not None
         self.taps = np.zeros((batch, 2, self.tap_count()), np.float32)

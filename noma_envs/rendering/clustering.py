@@ -14,7 +14,7 @@ def draw(figure: Figure, scenario: Scenario, scene: Scene) -> None:
     panels = figure.subplot_mosaic([["map", "band"], ["map", "rates"]])
     played = info["sum_rate_bps"] > 0
     groups = np.unique(info["clusters"], return_inverse=True)[1] if played else np.arange(users)
-    draw_map(panels["map"], scene.sites_m, scenario.cell_radius_m, scene.positions_m, groups)
+    draw_map(panels["map"], scenario, scene, groups)
     panels["map"].set_title(f"{users} users in {groups.max() + 1} clusters")
     draw_rates(panels["rates"], info["user_rates_bps"], groups)
 

@@ -19,7 +19,7 @@ _MOST_NAMED = 4  # devices in one resource's label
 def draw(figure: Figure, scenario: Scenario, subchannels: int, level_snrs: np.ndarray, scene: Scene) -> None:
     panels, info = figure.subplot_mosaic([["map", "resources"], ["map", "queues"]]), scene.info
     fates = np.select([info["delivered"] > 0, info["sent"] > 0], [_DECODED, _FAILED], _SILENT)
-    draw_map(panels["map"], scene.sites_m, scenario.cell_radius_m, scene.positions_m, fates)
+    draw_map(panels["map"], scenario, scene, fates)
     if scene.positions_m is not None:
         panels["map"].set_title("Devices: decoded (green), failed (red), silent (grey)")
     _draw_resources(panels["resources"], subchannels, level_snrs, info)

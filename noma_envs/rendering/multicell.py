@@ -1,25 +1,34 @@
 """The picture of one slot: the map, who shares which subchannel at what power, and the rates."""
 
 import numpy as np
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from noma_envs.rendering.panels import MOST_LABELS, colours, draw_map, draw_rates
+from noma_envs.rendering.queues import draw_queues
+from noma_envs.scenario.geometry import image_shift, wrap_shifts
 from noma_envs.scenario.settings import Scenario
 from noma_envs.task import Scene
 
 
 def draw(figure: Figure, scenario: Scenario, most_power_w: float, scene: Scene) -> None:
     panels = figure.subplot_mosaic([["map", "links"], ["map", "rates"]])
-    sites_m, positions_m, home, info = scene[:4]
+    info = scene.info
     users, power_w = info["members"], info["power_w"]
-    draw_map(panels["map"], sites_m, scenario.cell_radius_m, positions_m, home)
-    draw_rates(panels["rates"], info["user_rates_bps"], home)
-    if positions_m is not None:
+    draw_map(panels["map"], scenario, scene, scene.serving)
+    if queues := [state.packets for state in scene.states if hasattr(state, "packets")]:
+        draw_queues(panels["rates"], queues[0], info)
+    else:
+        draw_rates(panels["rates"], info["user_rates_bps"], scene.serving)
+    if scene.sites_m is not None and scene.positions_m is not None:
         panels["map"].set_title("Sites, and the users that get power")
-        for user in np.unique(users[info["member_power_w"] > 0]):
-            panels["map"].plot(*np.transpose([sites_m[home[user]], positions_m[user]]), color=colours(home[user]), lw=1)
+        powered = info["member_power_w"] > 0
+        cells, served = np.unique([np.nonzero(powered)[0], users[powered]], axis=1)
+        ends_m = scene.positions_m[served]
+        lines_m = np.stack([_nearest_images(scenario, scene.sites_m, cells, ends_m), ends_m], axis=1)
+        panels["map"].add_collection(LineCollection(list(lines_m), colors=colours(cells), lw=1), autolim=False)
 
     links = panels["links"]
     scale = LogNorm(1e-2 * most_power_w, 1e3 * most_power_w, clip=True)
@@ -32,3 +41,12 @@ def draw(figure: Figure, scenario: Scenario, most_power_w: float, scene: Scene) 
         label = f"{' + '.join(map(str, users[m, n][users[m, n] >= 0]))}\n{1e3 * watts:.1f} mW" if watts else "off"
         dark = watts > 0.1 * most_power_w
         links.text(n, m, label, ha="center", va="center", size=8, color="white" if dark else "black")
+
+
+def _nearest_images(scenario: Scenario, sites_m: np.ndarray, cells: np.ndarray, positions_m: np.ndarray) -> np.ndarray:
+    """Where the signal of each of `cells` comes from for a user. Under wrap-around, that can be off the map."""
+    starts_m = sites_m[cells // scenario.sectors]
+    if scenario.wrap_around:
+        shifts_m = np.linalg.norm(sites_m[1] - sites_m[0]) * wrap_shifts(scenario.sites)
+        starts_m += np.reshape([image_shift(x, y, shifts_m) for x, y in positions_m - starts_m], (-1, 2))
+    return starts_m

@@ -57,6 +57,14 @@ def reach(hexagon: bool) -> np.ndarray:
     return np.tile([1, CORNER if hexagon else 1], 6)
 
 
+def cell_outline(sector: int, sectors: int, hexagon: bool) -> np.ndarray:
+    """`[corners, 2]` around a cell of radius 1, from its site."""
+    half_deg, step_deg = 180 // sectors, 60 if hexagon else 5
+    angles_deg = FIRST_BORESIGHT_DEG + 2 * half_deg * sector + np.arange(-half_deg, half_deg + 1, step_deg)
+    edge = (CORNER if hexagon else 1) * np.exp(1j * np.radians(angles_deg))
+    return as_points(np.append(edge, 0) if sectors > 1 else edge)
+
+
 def cell_offsets(
     draws: Draws, sector: np.ndarray, sectors: int, hexagon: bool, inner_m: np.ndarray, radius_m: np.ndarray
 ) -> np.ndarray:

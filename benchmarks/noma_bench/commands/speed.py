@@ -7,7 +7,7 @@ from noma_envs import TASKS, checks
 
 
 def run(
-    table: Literal["steps", "options", "threads", "agents", "adapters", "start"] = "steps",
+    table: Literal["steps", "options", "threads", "networks", "agents", "adapters", "start"] = "steps",
     /,
     seconds: float = 1.5,
     task: str | None = None,
@@ -17,13 +17,14 @@ def run(
 
     Args:
         table: steps: every task against CartPole-v1. options: every face, allocator and action format, and other sizes.
-            threads: a second core. agents: decision times and training rates. adapters: ours for SB3 and TorchRL
-            against the stock routes, which needs the `dev` extra. start: from a cold process to the first step.
+            threads: a second core. networks: what movement and more cells cost. agents: decision times and
+            training rates. adapters: ours for SB3 and TorchRL against
+            the stock routes, which needs the `dev` extra. start: from a cold process to the first step.
         seconds: For each row of step rates, half of them spent on its yardstick.
         task: For the agents' table. By default, all.
         out: Where to save the table, as Markdown, CSV and LaTeX.
     """
-    from noma_bench.speed import adapters, agents, start, steps
+    from noma_bench.speed import adapters, agents, networks, start, steps
 
     checks.number("seconds", seconds, 1e-3)
     task = task and task_id(task)
@@ -34,7 +35,7 @@ def run(
     elif table == "start":
         measured = start.start()
     else:
-        measured = getattr(adapters if table == "adapters" else steps, table)(seconds)
+        measured = getattr({"adapters": adapters, "networks": networks}.get(table, steps), table)(seconds)
     measured.show()
     if out:
         measured.save(output.stem(out, output.TABLE_SUFFIXES, table))
