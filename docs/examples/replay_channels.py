@@ -1,4 +1,4 @@
-"""Replay channels made elsewhere: here, Rician fading saved as a MATLAB file."""
+"""Replay channels made elsewhere: here, Rician fading in a MATLAB struct."""
 
 import tempfile
 from pathlib import Path
@@ -15,6 +15,7 @@ h = 2 + rng.normal(size=shape) + 1j * rng.normal(size=shape)
 
 with tempfile.TemporaryDirectory() as folder:
     path = Path(folder) / "channels.mat"
-    savemat(path, {"gains": mean_gain * np.abs(h) ** 2 / 6})  # linear power gains: not dB, and not complex
-    results = [evaluate(agent, cells=2, users=3, channels=path) for agent in ("random", "greedy", "graph")]
+    savemat(path, {"run": {"H": (np.sqrt(mean_gain / 6) * h).T, "carrier_hz": 3.5e9}})  # complex, with the users first
+    trace = {"channels": path, "channels_variable": "run.H", "channels_axes": "KNMT"}
+    results = [evaluate(agent, cells=2, users=3, **trace) for agent in ("random", "greedy", "graph")]
 Board(results).table(wide=False).show()
