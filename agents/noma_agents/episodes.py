@@ -1,12 +1,15 @@
 """The seeds of training, validation and test episodes, and sources of training slots."""
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from noma_envs.channel.terrain import MODEL_ONLY
 from noma_envs.config import TaskConfig
 from noma_envs.task import Task
+
+Config = TypeVar("Config", bound=Task)
 
 SPLITS = ("training", "validation", "test")
 
@@ -48,6 +51,13 @@ def training_starts(config: Task, seed: int, count: int, split: str = "training"
     return starts_at(config, np.random.default_rng(seed).integers(2**62, size=count), split)
 
 
+def replaying(config: Config, gains: np.ndarray) -> Config:
+    """`config`, with linear power gains `[T, *gain_shape]` that are known to be right in place of its channels."""
+    modelled = {key: value for key, value in config.defaults().items() if key in MODEL_ONLY}
+    order = {"association": config.scenario.association or "drop"} if "association" in config.keywords else {}
+    return config.replace(channels=gains, channels_unit="power", **modelled, **order)
+
+
 class Snapshots:
     """Training observations, each the first slot of an episode of its own.
 
@@ -60,7 +70,8 @@ class Snapshots:
     def __init__(self, config: TaskConfig, seed: int) -> None:
         self.simulator = config.simulator(self._BATCH)
         self.seed, self.draws = seed, 0
-        self.simulator.reset(range(seed, seed + self._BATCH), self.simulator.everyone, None)
+        starts = training_starts(config, seed, self._BATCH)
+        self.simulator.reset(range(seed, seed + self._BATCH), self.simulator.everyone, starts)
         self.spare = np.empty((0, config.observation_size), np.float32)
 
     def draw(self, count: int) -> np.ndarray:

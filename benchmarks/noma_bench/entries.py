@@ -117,9 +117,9 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
 
     weights = Weights.open(path)
     task = task or weights.task
-    trained = weights.config if task == weights.task else {}
-    weights.require([key for key in trained if key not in (*keywords, "channels", "reward")])  # scores ignore `reward`
-    rebuilt = {key: value for key, value in trained.items() if rebuildable(value) and key not in traces.NOT_INHERITED}
+    trained = traces.inheritable(weights.config, keywords) if task == weights.task else {}
+    weights.require([key for key in trained if key not in (*keywords, "reward")])  # scores ignore `reward`
+    rebuilt = {key: value for key, value in trained.items() if rebuildable(value)}
     if "power" in keywords:
         rebuilt.pop("action_format", None)
     learner = learner_of(weights, problem_config(task, rebuilt | keywords), kind)

@@ -8,12 +8,13 @@ import multiprocessing
 import os
 import signal
 import socket
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -26,7 +27,9 @@ from rich.progress import MofNCompleteColumn, Progress
 import noma_agents
 import noma_envs
 from noma_agents.storage import write_atomically
+from noma_bench import traces
 from noma_envs import checks
+from noma_envs.channel.traces import Trace
 
 Files = dict[Path, bytes]
 
@@ -103,11 +106,13 @@ def _processes(count: int) -> Iterator[Submit]:
     """A death breaks the pool that it happens in, so each worker is a pool of its own, with a thread to feed it."""
     stop, keep_alive = multiprocessing.Pipe(duplex=False)
     pools: dict[int, loky.ProcessPoolExecutor] = {}
+    scratch = tempfile.TemporaryDirectory(prefix="noma-")
+    reducers = {Trace: partial(traces.pickled_by_file, Path(scratch.name))}
 
     def perform(work: Work, second_try: bool = False) -> Files:
         thread = threading.get_ident()
         if thread not in pools:
-            pools[thread] = loky.ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(stop,))
+            pools[thread] = loky.ProcessPoolExecutor(1, reducers, {}, initializer=_follow_parent, initargs=(stop,))
         try:
             return pools[thread].submit(_perform, work, True).result()
         except loky.BrokenProcessPool as error:
@@ -127,6 +132,7 @@ def _processes(count: int) -> Iterator[Submit]:
         feeders.shutdown()
         for pool in pools.values():
             pool.shutdown()
+        scratch.cleanup()
 
 
 def _follow_parent(stop: Connection) -> None:

@@ -1,6 +1,8 @@
 """The protocol on a replayed trace: which slots a split plays, and which a trained agent may not be scored on."""
 
+import dataclasses
 import math
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,19 @@ import numpy as np
 
 from noma_agents.episodes import split_slots, starts_at
 from noma_envs.channel.replay import part_slots
+from noma_envs.channel.terrain import MODEL_ONLY
+from noma_envs.channel.traces import Trace
+from noma_envs.settings import Keywords
 from noma_envs.task import Task
 
-NOT_INHERITED = ("channels", "channels_part")  # stored weights never lend these to the task that they are scored on
+_LEAST_MAPPED_BYTES = 2**24
+_WRITING = threading.Lock()
+
+
+def inheritable(trained: Keywords, keywords: Keywords) -> dict[str, Any]:
+    """What stored weights lend to the task that they are scored on: not their trace, nor a model that one replaces."""
+    dropped = ("channels", "channels_part", *(() if keywords.get("channels") is None else MODEL_ONLY))
+    return {key: value for key, value in trained.items() if key not in dropped}
 
 
 def episodes_within(config: Task, split: str, episodes: int) -> int:
@@ -51,3 +63,19 @@ def refuse_seen_slots(path: Path, trained: dict[str, Any], config: Task) -> None
             f"{path} saw slots {both[0]} to {both[-1]} of these channels in training: score it on another trace, or "
             f"on a channels_part outside {tuple(trained['channels_part'] or (0, 1))}"
         )
+
+
+def pickled_by_file(folder: Path, trace: Trace) -> Any:
+    """A reducer for workers on this machine. They all map one file in `folder`, and get no copy with each job."""
+    if trace.gains.nbytes < _LEAST_MAPPED_BYTES:
+        return trace.__reduce_ex__(4)
+    path = folder / f"{trace.identity.partition(':')[2]}.npy"
+    with _WRITING:
+        if not path.exists():
+            np.save(unfinished := folder / "unfinished.npy", trace.gains)
+            unfinished.rename(path)
+    return _mapped, (dataclasses.replace(trace, gains=trace.gains[:0]), trace.gains.shape, path)
+
+
+def _mapped(empty: Trace, shape: tuple[int, ...], path: Path) -> Trace:
+    return dataclasses.replace(empty, gains=np.asarray(np.load(path, mmap_mode="r")).reshape(shape))

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -15,15 +15,31 @@ from noma_envs.channel import plausibility
 from noma_envs.channel.axes import AxisOrder
 from noma_envs.channel.model import Channel
 from noma_envs.channel.traces import UNITS, Reading, Trace, load_trace
+from noma_envs.scenario.association import Association
 from noma_envs.scenario.settings import Scenario
 from noma_envs.settings import Keywords, Settings
-
-if TYPE_CHECKING:
-    from noma_envs.task import Task
 
 FORM = ("channels_variable", "channels_axes", "channels_unit")  # how gains are stored, which is no part of a problem
 
 _MODEL_USERS, _MODEL_GAINS = 2000, 2**22  # the most that is drawn to compare a trace with
+
+
+class Network(Protocol):
+    """What a trace is checked against: a task's config."""
+
+    scenario: Scenario
+    subchannels: int
+
+    @property
+    def gain_axes(self) -> dict[str, int]: ...
+    @property
+    def noise_w(self) -> float: ...
+    @property
+    def most_power_w(self) -> float: ...
+    @property
+    def max_gain(self) -> float: ...
+    def replace(self, **changes: Any) -> Self: ...
+    def open_channel(self, batch: int, threads: int) -> Channel: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +52,7 @@ class Replay(Settings):
     channels_unit: str | None = None
     channels_part: tuple[float, float] | None = None
 
-    @classmethod
-    def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
+    def implied(self, current: Keywords, changes: Keywords) -> dict[str, Any]:
         """What was said of one trace does not pass to the next."""
         return dict.fromkeys((*FORM, "channels_part")) if "channels" in changes else {}
 
@@ -68,7 +83,7 @@ class Replay(Settings):
         """`[T, *gain_shape]`, a read-only view of the slots that are played."""
         return None if self.channels is None else self.channels.gains[self.slots.start : self.slots.stop]
 
-    def loaded(self, config: "Task") -> "Replay":
+    def loaded(self, config: Network) -> "Replay":
         """With `channels` as a trace that suits the rest of `config`."""
         order = AxisOrder(tuple(config.gain_axes.items()), self.channels_axes)
         noise_w = config.noise_w if self.channels_unit == "over_noise" else None
@@ -84,7 +99,7 @@ class Replay(Settings):
             plausibility.check_scale(trace, levels, model, config.noise_w, config.most_power_w)
         if trace.peak > config.max_gain:
             raise ValueError(f"channels must give gains from 0 to {config.max_gain:g}, but one is {trace.peak:g}")
-        if config.cells > 1 and config.keywords.get("association") is None:
+        if config.scenario.cells > 1 and config.scenario.association is None:
             plausibility.check_order(levels, model, config.scenario.home)
         return loaded
 
@@ -94,12 +109,13 @@ def part_slots(part: Sequence[float] | None, length: int) -> range:
     return range(length) if part is None else range(round(part[0] * length), round(part[1] * length))
 
 
-def _levels(gains: np.ndarray, config: "Task") -> plausibility.Levels:
-    return gains.reshape(len(gains), config.cells, config.subchannels, -1).mean(axis=2, dtype=np.float64)
+def _levels(gains: np.ndarray, config: Network) -> plausibility.Levels:
+    return gains.reshape(len(gains), config.scenario.cells, config.subchannels, -1).mean(axis=2, dtype=np.float64)
 
 
-def _model_levels(config: "Task") -> plausibility.Levels:
-    count = max(1, min(_MODEL_USERS // config.total_users, _MODEL_GAINS // math.prod(config.gain_shape)))
+def _model_levels(config: Network) -> plausibility.Levels:
+    users, gains = config.scenario.total_users, math.prod(config.gain_axes.values())
+    count = max(1, min(_MODEL_USERS // users, _MODEL_GAINS // gains))
     keys = np.tile(streams.key(0), (count, 1))
     keys[:, 3] = np.arange(1, count + 1)
     channel = config.open_channel(count, 1)
@@ -120,7 +136,12 @@ class ReplayedChannel(Channel):
         self.played = replay.slots
         self.shape = (batch, scenario.cells, bands, -1)
         self.cursors = np.tile([self.played.start, self.played.start, self.played.stop], (batch, 1))
+        self.association = Association(scenario, self.serving, self.roster) if scenario.hands_over else None
         self._read()
+
+    @property
+    def former(self) -> np.ndarray | None:
+        return self.association.former if self.association else None
 
     @property
     def mean_gains(self) -> np.ndarray:
@@ -149,12 +170,16 @@ class ReplayedChannel(Channel):
         if start is not None:
             self.cursors = np.where(mask[:, None], start, self.cursors)
         self._read()
+        if self.association:
+            self.association.restart(self.gains.mean(axis=2, keepdims=True), mask)
 
     def advance(self, mask: np.ndarray) -> None:
         slots, firsts, stops = self.cursors.T
         slots += mask
         np.copyto(slots, firsts, where=slots == stops)
         self._read()
+        if self.association:
+            self.association.advance(self.gains.mean(axis=2, keepdims=True), mask)
 
     def _read(self) -> None:
         self.gains = np.ascontiguousarray(self.trace.gains[self.cursors[:, 0]]).reshape(self.shape)

@@ -152,7 +152,9 @@ def test_arrays_inside_structs_and_cells(saver, tmp_path):
     path = saved(tmp_path, saver, variables)
     for variable in ("run.H", "run.inner.H", "runs(2).H", "mixed{3}.H", "mixed{4}", "slots", "steps.H", "links"):
         axes = "MKTN" if variable == "links" else None
-        assert (make_config(MULTI, channels=path, channels_variable=variable, channels_axes=axes).channels == gains).all()
+        assert (
+            make_config(MULTI, channels=path, channels_variable=variable, channels_axes=axes).channels == gains
+        ).all()
     with pytest.raises(ValueError, match=r"holds .*run\.H \[20, 3, 4, 12\].* more: .*channels_variable"):
         make_config(MULTI, channels=path)
     with pytest.raises(ValueError, match=r"channels_variable is 'run\.G', but .*run\.H \[20, 3, 4, 12\]"):
@@ -244,6 +246,20 @@ def test_users_in_another_order_are_refused():
     assert refused >= 40
     with pytest.raises(ValueError, match=r"cell by cell.*association='strongest'"):
         make_config(MULTI, cells=2, users=3, channels=model_gains(count=20, cells=2, users=3)[..., [0, 3, 1, 4, 2, 5]])
+
+
+def test_stating_association_settles_the_order():
+    gains = one_drop()[..., ::-1]
+    with pytest.raises(ValueError, match="cell by cell"):
+        make_config(MULTI, channels=gains)
+    kept = gym.make(MULTI, channels=gains, association="drop")
+    kept.reset(seed=0)
+    assert (kept.unwrapped.serving == np.arange(12) // 4).all()
+    envs = gym.make_vec(MULTI, 2, channels=gains, association="strongest", max_users=12, episode_length=10)
+    envs.reset(seed=0)
+    for slot in range(10):
+        assert (envs.serving == gains[[slot, 10 + slot]].mean(axis=2).argmax(axis=1)).all()
+        envs.step(envs.action_space.sample())
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def setups(draw):
         }
     if kind := pick(None, None, "zero", "spread", "holes", "equal"):
         keywords["channels"] = extreme_gains(kind, noma_envs.make_config(task, **keywords).gain_shape)
-        keywords["channels_unit"] = "power"
+        keywords |= {"channels_unit": "power"} | ({} if task in (FLAT, SELECTIVE) else {"association": "drop"})
     return task, keywords
 
 

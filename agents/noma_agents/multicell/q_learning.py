@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noma_agents.episodes import replaying
 from noma_agents.multicell.agent import JointAgent
 from noma_agents.multicell.listing import PAPER_NEEDS
 from noma_agents.multicell.pooled import PooledLearner, PooledSettings
@@ -115,7 +116,7 @@ class DrlaFixed(JointAgent):
         plans = []
         for observation in observations[:, None]:
             gains = self.config.gains_from_observations(observation)
-            fixed = self.believed.replace(channels=gains, channels_unit="power")
+            fixed = replaying(self.believed, gains)
             learner = self.learner(fixed, self.settings, self.seed)
             learner.train_round(0)
             plans.append(learner.decide(self.config.layout.read("gains", observation).reshape(1, -1)))

@@ -57,4 +57,4 @@ def run(
     if planned.config.channels is None:
         print(f"Score it with: {command}")
     else:
-        print(f"Score it on another trace, by adding that one's path to: {command} --env channels=")
+        print(f"Score it on other slots, by adding a path and any channels_part to: {command} --env channels=")
