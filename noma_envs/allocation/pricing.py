@@ -118,7 +118,7 @@ def _propose(seats: np.ndarray, rule: Record, setup: Record, state: Record, firs
     for i in range(first, end):
         seat = seats[i]
         if not seat.follows and (seat.target > 0 or seat.fixed_w < 0):
-            needed_w = _watts_for(seat, seat.target * (1 + setup.margin))
+            needed_w = _watts_for(seat, seat.target) * (1 + setup.margin)
             if needed_w >= HUGE and state.mode != FLOORS:
                 seat.promised, seat.target = False, 0.0
             elif needed_w > floor_w:

@@ -35,7 +35,7 @@ from noma_envs.threads import Rows
 
 START_SHARE = 0.1  # of a typical power: starting low lets the links that suffer most from interference stay off
 _ROUNDS, _PATIENCE = 8, 8  # free rounds, and the closing rounds after which a promise is given up
-_MARGIN = 0.01  # of a floor's SINR, which lets the floors settle in a few rounds
+_MARGIN = 0.01  # on a floor, which lets the floors settle in a few rounds
 _FLIPS = 2  # promises that are tried the other way, on each subchannel
 _HOPELESS = 1e4  # an urge
 
@@ -79,7 +79,8 @@ def search(
     for b in range(batch):  # a record does not keep its array alive, so the loop names the array
         load(gains, members, weights, offsets_db, budgets_w, b, rule, setups[0], seats, coupling, last_seats)
         for i in range(len(seats) if warm else 0):
-            seats[i - i % width].power_w += watts[b, i // places % cells, i // (places * cells), seats[i].place]
+            seats[i].watts = watts[b, i // places % cells, i // (places * cells), seats[i].place] * (seats[i].user >= 0)
+            seats[i - i % width].power_w += seats[i].watts
         rewards[b] = _solve(seats, kept, coupling, states, rule, setups[0], effort, warm)
         for n in range(subchannels):
             for m in range(cells):
@@ -99,12 +100,14 @@ def _solve(
     warm: bool,
 ) -> float:
     """Leave the best plan in `kept`, and return its reward. Each attempt changes the seats, which are then relaxed."""
-    count, span, best, rounds = len(states), np.int64(setup.span), -np.inf, _ROUNDS * (3 if effort else 1)
+    count, span, best = len(states), np.int64(setup.span), -np.inf
+    rounds = _ROUNDS * (3 if effort else 1 if rule.bill_per_w or rule.max_min else 2)  # free power settles slowly
     setup.penalty_nats = HUGE
     _promise(seats, rule, setup)
     if warm:
-        _aim(seats, setup, np.bool_(True))
+        setup.as_given = rule.split == MIN_RATE and not setup.keeps_rule
         measure(seats, coupling, rule, setup, np.int64(0), count)
+        setup.as_given = False
         for i in range(np.uint64(len(seats))):
             seats[i].promised &= reaches_minimum(setup, *user_nats(seats, i)[:2])
         best = _keep_better(seats, kept, rule, setup, np.int64(0), len(seats), best)

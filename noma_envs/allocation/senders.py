@@ -18,7 +18,7 @@ from noma_envs._kernels.fastmath import exp, log, log1p
 from noma_envs.jit import formula, small_kernel
 from noma_envs.objectives.reward import efficiency
 from noma_envs.phy import mcs
-from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks
+from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks, watts_for_minimum
 from noma_envs.phy.pair import strong_share
 from noma_envs.rules import FRACTIONAL, LISTED, MIN_RATE, PAPER, WEIGHTED
 
@@ -65,6 +65,7 @@ SETUP = np.dtype(
         *_fields("f8", "bps_per_nat min_nats typical_w margin"),
         *_fields("f8", "price penalty_nats"),  # of a watt and of an outage, at the current efficiency
         *_fields("?", "blocks keeps_rule"),  # link adaptation; split="min_rate" with no penalty to weigh it against
+        ("as_given", "?"),  # whether the seats keep the watts of a warm start, whatever the rule
     ],
     align=True,
 )
@@ -169,12 +170,14 @@ def divide(seats: np.ndarray, rule: Record, setup: Record, first: Any, as_is: bo
         for j in range(first, end):
             at += np.uint64(outranks(seat.noise_w, seats[j].user, seats[j].noise_w, seat.user))
         seats[at].ranked = i
-    if rule.split == MIN_RATE:
+    if rule.split == MIN_RATE and not setup.as_given:
         _divide_by_minimum(seats, rule, setup, first, as_is)
         return
     for at in range(first, end):
         seat = seats[seats[at].ranked]
-        if rule.split == PAPER:
+        if setup.as_given:
+            seat.share = seat.watts
+        elif rule.split == PAPER:
             seat.share = seat.noise_w * seats[sender.ranked].gain
         elif rule.split == FRACTIONAL:
             seat.share = exp(-FRACTIONAL_EXPONENT * log(np.float32(min(seat.noise_w, HUGE))))
@@ -213,9 +216,14 @@ def _divide_by_minimum(seats: np.ndarray, rule: Record, setup: Record, first: An
         weaker, weaker_w = rule.residual * (1 - left), -rule.residual * left_w
         rest = left_after_minimum(left, weaker, seat.target)
         rest_w = left_after_minimum(left_w, seat.noise_w + weaker_w, seat.target)
-        if rest <= 0 or ((as_is or setup.keeps_rule) and rest * sender.power_w + rest_w < 0):
+        if (
+            rest <= 0
+            or seat.target > rule.max_sinr
+            or ((as_is or setup.keeps_rule) and rest * sender.power_w + rest_w < 0)
+        ):
             rest, rest_w, seat.promised, seat.target = left, left_w, False, 0.0
-        seat.share, seat.fixed_w, seat.follows = left - rest, left_w - rest_w, True
+        seat.share, seat.follows = watts_for_minimum(left, weaker, seat.target), True
+        seat.fixed_w = watts_for_minimum(left_w, seat.noise_w + weaker_w, seat.target)
         seat.beside, seat.beside_w, left, left_w = rest + weaker, rest_w + weaker_w, rest, rest_w
     seat = seats[sender.ranked]
     seat.share, seat.fixed_w, seat.follows = left, left_w, False

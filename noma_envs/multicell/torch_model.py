@@ -15,12 +15,13 @@ from noma_envs.multicell.config import MultiCellConfig
 from noma_envs.multicell.model import Outcome, require_settled
 from noma_envs.objectives.reward import efficiency
 from noma_envs.phy import mcs
-from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks, sinr
+from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks, sinr, watts_for_minimum
 from noma_envs.phy.pair import strong_share
 from noma_envs.plan import PlanOutcome
 
 _TINY = 1e-30
 _OUTAGE_SHARPNESS = 2.0  # of the penalty's stand-in, per neper of rate
+_HALF_ROW = float(mcs.THRESHOLDS[-1] / mcs.THRESHOLDS[0]) ** (0.5 / (len(mcs.THRESHOLDS) - 1))
 
 
 def evaluate_plan(
@@ -103,9 +104,10 @@ def smooth_mcs(
 ) -> Tensor:
     """Mean delivered bit/s/Hz `[B, M, N, U]`, were there a scheme for every efficiency between the table's ends.
 
-    The sender takes the one whose threshold is the `expected` SINR. The chance that a block arrives is the model's.
+    The sender takes the one whose threshold is half a row under the `expected` SINR, as it does on average.
+    The chance that a block arrives is the model's.
     """
-    bits = torch.zeros_like(expected)
+    bits, expected = torch.zeros_like(expected), expected / _HALF_ROW
     for _ in range(5):  # each turn leaves a twelfth of the error
         bits = torch.log1p(expected * 10 ** (-(mcs.GAP_DB + mcs.GAP_DB_PER_BIT * bits) / 10)) / math.log(2)
         bits = bits.clamp(float(mcs.EFFICIENCIES[0]), float(mcs.EFFICIENCIES[-1]))
@@ -125,9 +127,10 @@ def _check_plan(gains: Tensor, members: Tensor, power_w: Tensor, config: MultiCe
     places = (len(gains), *config.pairs.shape, config.places)
     powers = [places] if config.phy.uplink else [places[:3], places]
     if gains.shape[1:] != config.gain_shape or members.shape != places or power_w.shape not in powers:
+        given = ", ".join(str(tuple(one.shape)) for one in (gains, members, power_w))
         raise ValueError(
             f"gains, members and power_w must have the shapes [B, {config.gain_shape}], {places} and "
-            f"{' or '.join(map(str, powers))}, not {tuple(gains.shape)}, {tuple(members.shape)} and {tuple(power_w.shape)}"
+            f"{' or '.join(map(str, powers))}, not {given}"
         )
     if ((members < -1) | (members >= config.total_users)).any():
         raise ValueError(f"members must be user numbers from 0 to {config.total_users - 1}, or -1 for an empty place")
@@ -176,11 +179,13 @@ def _split(
     ranks = above.sum(4)
     if shares is None and rule["split"] == rules.MIN_RATE:
         watts, left_w = torch.zeros_like(psi), link_w
-        for rank in range(psi.shape[3] - 1, 0, -1):
+        for rank in range(psi.shape[3] - 1 if rule["min_sinr"] <= rule["max_sinr"] else 0, 0, -1):
             floor_w = 1 / psi.clamp(min=1e-18) + float(rule["residual"]) * (link_w - left_w)
-            rest_w = left_after_minimum(left_w, floor_w, float(rule["min_sinr"]) * backoffs)
-            given_w = torch.where((ranks == rank) & present & (rest_w >= 0), left_w - rest_w, 0.0)
-            watts, left_w = watts + given_w, left_w - given_w.sum(3, keepdim=True)
+            minimum = left_w, floor_w, float(rule["min_sinr"]) * backoffs
+            rest_w = left_after_minimum(*minimum)
+            served = (ranks == rank) & present & (rest_w >= 0)
+            watts = torch.where(served, watts_for_minimum(*minimum), watts)
+            left_w = torch.where(served, rest_w, left_w).amin(3, keepdim=True)
         return watts + ((ranks == 0) & present) * left_w
     if shares is None and rule["split"] in (rules.FRACTIONAL, rules.LISTED):
         listed = psi.new_tensor(rule["shares"].tolist())[ranks]

@@ -27,6 +27,12 @@ def sinr(own_w: Any, psi: Any, undecoded_w: Any) -> Any:
 
 
 @formula
+def watts_for_minimum(left_w: Any, floor_w: Any, min_sinr: Any) -> Any:
+    """`left_w` less `left_after_minimum`. As a difference it would lose a small minimum to rounding."""
+    return (left_w + floor_w) * (min_sinr / (min_sinr + ONE))
+
+
+@formula
 def left_after_minimum(left_w: Any, floor_w: Any, min_sinr: Any) -> Any:
     """Of `left_w` watts, what the stronger members may have if this one is to get just `min_sinr`.
 

@@ -5,7 +5,7 @@ import numpy as np
 from noma_envs._kernels.fastmath import ONE, TINY, ZERO, exp, log
 from noma_envs.jit import formula, small_kernel
 from noma_envs.phy.lanes import KNOWN_PSI, LINK_W, MIN_SINR, NOBODY, SPARE, USER, WATTS, WEIGHT
-from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks
+from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks, watts_for_minimum
 from noma_envs.phy.pair import strong_share
 from noma_envs.rules import FRACTIONAL, LISTED, MIN_RATE, WEIGHTED
 
@@ -29,7 +29,7 @@ def split(lanes: np.ndarray, rules: np.ndarray, strong_shares: np.ndarray) -> No
         _in_proportion(lanes)
     elif rule.split == MIN_RATE:
         _rank(lanes)
-        _by_minimum_rate(lanes, rule.residual)
+        _by_minimum_rate(lanes, rule.residual, rule.min_sinr <= rule.max_sinr)
     elif places == 1:
         for i in range(lanes.shape[2]):
             lanes[WATTS, 0, i] = lanes[LINK_W, 0, i]
@@ -90,22 +90,27 @@ def _in_proportion(lanes: np.ndarray) -> None:
 
 
 @small_kernel
-def _by_minimum_rate(lanes: np.ndarray, residual: float) -> None:
-    """From the weakest up, each member gets just its minimum rate, or nothing. The strongest gets the rest."""
+def _by_minimum_rate(lanes: np.ndarray, residual: float, reachable: bool) -> None:
+    """From the weakest up, each member gets just its minimum rate, or nothing. The strongest gets the rest.
+
+    Args:
+        reachable: Whether the cap on the SINR allows the minimum rate.
+    """
     places = lanes.shape[1]
     for i in range(lanes.shape[2]):
         lanes[_LOW, 0, i] = lanes[LINK_W, 0, i]
     for u in range(places):
         for i in range(lanes.shape[2]):
             lanes[WATTS, u, i] = ZERO
-    for rank in range(places - 1, -1, -1):
+    for rank in range(places - 1 if reachable else 0, -1, -1):
         for u in range(places):
             for i in range(lanes.shape[2]):
                 left_w = lanes[_LOW, 0, i]
                 floor_w = ONE / (lanes[KNOWN_PSI, u, i] + TINY) + residual * (lanes[LINK_W, 0, i] - left_w)
                 rest_w = left_after_minimum(left_w, floor_w, lanes[MIN_SINR, u, i]) if rank else ZERO
                 served = (lanes[_RANK, u, i] == rank) & (lanes[USER, u, i] != NOBODY) & (rest_w >= 0)
-                lanes[WATTS, u, i] += left_w - rest_w if served else ZERO
+                own_w = watts_for_minimum(left_w, floor_w, lanes[MIN_SINR, u, i]) if rank else left_w
+                lanes[WATTS, u, i] += own_w if served else ZERO
                 lanes[_LOW, 0, i] = rest_w if served else left_w
 
 
