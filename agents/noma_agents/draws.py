@@ -5,7 +5,7 @@ draws. It does not depend on the observation, on the other episodes of the batch
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from noma_envs import checks
 class _Slot(NamedTuple):
     keys: np.ndarray  # [episodes], of each episode and this slot
     used: np.ndarray  # [episodes], how many numbers each has given in this slot
+    reseed: Callable[[int], None] | None  # of the policy's other generators
 
 
 _PLAYING: ContextVar[_Slot | None] = ContextVar("playing", default=None)
@@ -49,10 +50,12 @@ class Draws:
 
 
 @contextmanager
-def playing(episode_seeds: Sequence[int], slot: int) -> Iterator[None]:
-    """Within this, every `Draws` gives the numbers of one slot of these episodes."""
+def playing(episode_seeds: Sequence[int], slot: int, reseed: Callable[[int], None] | None = None) -> Iterator[None]:
+    """Within this, every `Draws` gives the numbers of one slot of these episodes. `reseed` gets a seed for the slot."""
     keys = _split_mix(_split_mix(np.zeros(1, np.uint64), np.array(episode_seeds, np.uint64)), np.array([slot], "u8"))
-    with _within(_Slot(keys, np.zeros_like(keys))):
+    if reseed:
+        reseed(int(keys[0]))
+    with _within(_Slot(keys, np.zeros_like(keys), reseed)):
         yield
 
 
@@ -62,7 +65,9 @@ def only_row(row: int, rows: int) -> Iterator[None]:
     slot = _PLAYING.get()
     if slot is not None:
         episode = row * len(slot.keys) // rows
-        slot = _Slot(slot.keys[episode : episode + 1], slot.used[episode : episode + 1])
+        if slot.reseed:
+            slot.reseed(int(slot.keys[episode]) + 0x85EBCA6B * (row - episode * rows // len(slot.keys)))
+        slot = _Slot(slot.keys[episode : episode + 1], slot.used[episode : episode + 1], slot.reseed)
     with _within(slot):
         yield
 

@@ -1,5 +1,6 @@
 """A leaderboard: results on one problem, scored against its reference and ranked within groups."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,44 +10,36 @@ from typing import Any
 import numpy as np
 
 from noma_agents.catalogue import canonical, find
-from noma_bench import statistics
-from noma_bench.entries import config_for
-from noma_bench.evaluation import anchor_names, anchors_for
+from noma_bench import metrics, statistics
+from noma_bench.evaluation import anchor_names, anchors_for, evaluate, posed, rows_beside
 from noma_bench.results import Result, committed, problem_of
 from noma_bench.seeds import distinct_seeds
 from noma_bench.statistics import Estimate
 from noma_bench.tables import Table
-from noma_envs import checks, make_config
+from noma_envs import checks
 from noma_envs.identity import rebuildable
-from noma_envs.tasks import departures
+from noma_envs.scoring import Scoring
+from noma_envs.tasks import departures, stored_task, task_id
 
 GROUPS = {
     "learned": "Learned end to end",
     "allocator dinkelbach": "Pairs chosen under the default allocator",
     "rule": "Fixed rules",
     "model": "Model-based solvers and hybrids",
+    "twin": "Another problem, for comparison",
 }
-_METRICS = {
-    "reward": ("reward", ".3f"),
-    "drop_percent": ("drops %", ".2f"),
-    "delay_ms": ("delay ms", ".2f"),
-    "energy_mj": ("mJ a slot", ".3f"),
-    "mbit_per_j": ("Mbit/J", ".3f"),
-    "sum_rate_mbps": ("Mbit/s", ".2f"),
-    "power_w": ("power W", ".3f"),
-    "rate_p5_kbps": ("5% rate kbit/s", ".1f"),
-    "jain": ("Jain", ".2f"),
-    "starved_percent": ("starved %", ".1f"),
-}
+_RANDOM_IS_HELPED = "random picks users at random, but a central controller sets its power. uniform has no such help."
 _COSTS = {"slots": "training slots", "model_evaluations": "model evaluations", "seconds": "training s"}
 
 
 @dataclass(frozen=True)
 class Row:
     results: list[Result]  # one for each seed
-    reference: np.ndarray  # each episode's reward at a score of 100
+    reference: np.ndarray  # each episode's value at a score of 100
     floor: np.ndarray  # and at a score of 0
     scored: bool  # whether the two are far enough apart
+    metric: str = "reward"  # whose values are scored
+    remark: str = ""  # what the board has to say of this row
 
     @property
     def name(self) -> str:
@@ -61,12 +54,23 @@ class Row:
     def rewards(self) -> np.ndarray:
         return np.array([result.rewards for result in self.results])
 
+    @property
+    def values(self) -> np.ndarray:
+        """`[seeds, episodes]`, of what is scored."""
+        return np.array([result.episodes[self.metric] for result in self.results])
+
+    @property
+    def acts(self) -> str:
+        first = self.results[0]
+        by_cell = first.acts == "per agent" and first.interface.get("agents") == "cell"
+        return ("per cell" if by_cell else first.acts) + ", sampled" * first.sampled
+
     @cached_property
     def score(self) -> Estimate:
         """NaN where the board has no score."""
         if not self.scored:
             return Estimate(math.nan, math.nan, math.nan)
-        return statistics.score(self.rewards - self.floor, self.reference - self.floor)
+        return statistics.score(self.values - self.floor, self.reference - self.floor)
 
     @property
     def measured(self) -> Estimate:
@@ -85,29 +89,42 @@ class Row:
 
     def summary(self) -> dict[str, Any]:
         first, score = self.results[0], self.score
-        above = self.rewards - self.floor, self.reference - self.floor
+        above = self.values - self.floor, self.reference - self.floor
+        known = [key for key in first.episodes if all(key in result.episodes for result in self.results)]
         trained = [result.training for result in self.results if result.training]
         return {
             "name": self.name,
             "group": self.group,
-            "acts": first.acts,
+            "acts": self.acts,
+            "sees": first.sees,
+            "messages": first.messages,
+            "helped_by": first.helped_by,
             "seeds": len(self.results),
             "score": score.value,
             "low": score.low,
             "high": score.high,
             "interval_over": self.interval_over,
             "iqm": statistics.interquartile_mean(*above) if self.scored else math.nan,
-            **{key: float(np.mean([result.episodes[key] for result in self.results])) for key in first.episodes},
+            **{key: float(np.mean([result.episodes[key] for result in self.results])) for key in known},
             "decision_ms": 1e3 * self.decision_s,
             **{key: float(np.mean([one[key] for one in trained])) if trained else None for key in _COSTS},
-            "note": first.caveat,
+            "note": "; ".join(filter(None, (first.caveat, self.remark))),
         }
 
 
 class Board:
-    """Results that share a name are seeds of one entry. All must come from the same problem and episodes."""
+    """Results that share a name are seeds of one entry. All must come from the same problem and episodes.
 
-    def __init__(self, results: Iterable[Result], anchors: list[Result] | None = None) -> None:
+    Args:
+        twins: Results of related problems on the same episodes, which are shown last.
+
+    Attributes:
+        reference: The anchor that scores 100. On a board without anchors, it is just one of the results.
+    """
+
+    def __init__(
+        self, results: Iterable[Result], anchors: list[Result] | None = None, twins: Iterable[Result] = ()
+    ) -> None:
         entries: dict[str, list[Result]] = {}
         for result in results:
             entries.setdefault(result.name, []).append(result)
@@ -118,44 +135,73 @@ class Board:
             for result in seeds:
                 _check_problem(result, first)
         entries = {name: distinct_seeds(seeds) for name, seeds in entries.items()}
-        names = anchor_names(first.task)
-        if anchors is None and all(name in entries and _is_anchor(entries[name][0]) for name in names):
-            anchors = [entries[name][0] for name in names]
-        self.anchors = anchors or anchors_for(first)
-        for anchor in self.anchors:
+        self.scoring: Scoring = stored_task(first.task).scoring
+        if self.scoring.score:
+            anchors = []
+        elif anchors is None:
+            names = anchor_names(first)
+            among = all(name in entries and _is_anchor(entries[name][0]) for name in names)
+            anchors = [entries[name][0] for name in names] if among else anchors_for(first)
+        for anchor in anchors:
             _check_problem(anchor, first)
-        self.reference = self.anchors[0]
-        self.floor = self.anchors[1].rewards if len(names) > 1 else np.zeros(len(first.rewards))
-        self.scored = statistics.clearly_above(self.reference.rewards, self.floor)
-        order = list(GROUPS.values())
+        self.anchors, self.reference = anchors, anchors[0] if anchors else first
+        self.top = self.reference.rewards if anchors else np.full(len(first.rewards), 100.0)
+        self.floor = anchors[1].rewards if len(anchors) > 1 else np.zeros(len(first.rewards))
+        self.scored = statistics.clearly_above(self.top, self.floor) if anchors else bool(self.scoring.score)
+        order, metric = list(GROUPS.values()), self.scoring.score or "reward"
+        everyone = [*entries.values(), *([dataclasses.replace(twin, group="twin")] for twin in twins)]
         self.rows = sorted(
-            (Row(seeds, self.reference.rewards, self.floor, self.scored) for seeds in entries.values()),
+            (Row(seeds, self.top, self.floor, self.scored, metric, self._remark(seeds[0])) for seeds in everyone),
             key=lambda row: (
+                row.group == GROUPS["twin"],
                 order.index(row.group) if row.group in order else len(order),
                 row.group,
-                -row.rewards.mean(),
+                -row.values.mean(),
             ),
         )
 
+    def _remark(self, result: Result) -> str:
+        problem = result.problem
+        factored = result.interface.get("action_format") == "factored"
+        pairs = [problem.get(key) for key in ("places", "direction", "min_rate_penalty")] == [2, "downlink", 0]
+        if factored and pairs and [one.name for one in self.anchors] == ["optimum"]:
+            return "may leave places empty, which optimum does not"
+        return ""
+
     @property
     def measure(self) -> str:
+        if self.scoring.score:
+            return metrics.columns(self.scoring)[self.scoring.score][0]
         if not self.scored:
             return "mean reward (no score)"
         if len(self.anchors) > 1:
             return f"score: {self.anchors[1].name} 0, {self.reference.name} 100"
+        if self.reference.name != "optimum":
+            return f"% of {self.reference.name}"
         return "% of optimum" if self.reference.exact else "% of best known"
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a reader must know of the anchors."""
+        """What a reader must know of the anchors, and of `random`."""
+        shown = [*self.anchors, *(row.results[0] for row in self.rows)]
+        helped = any(one.name == "random" and one.helped_by == "an allocator" for one in shown)
+        return (*self._anchor_notes(), *[_RANDOM_IS_HELPED] * helped)
+
+    def _anchor_notes(self) -> list[str]:
         if self.scored:
-            return tuple(f"The score's anchor {one.name} is {one.caveat}." for one in self.anchors if one.caveat)
+            notes = [f"The score's anchor {one.name} is {one.caveat}." for one in self.anchors if one.caveat]
+            if len(self.anchors) > 1 and self.reference.exact is not None:
+                kind = "exact" if self.reference.exact else "the best plan that its search finds, and not proven exact"
+                notes.append(f"The reference, {self.reference.name}, is {kind}.")
+            return notes
+        if not self.anchors:
+            return ["There is no score, because no reference is valid here. Entries are ranked by mean reward."]
         rewards = self.reference.rewards
         floor = f"{self.anchors[1].name} ({self.floor.mean():.4g})" if len(self.anchors) > 1 else "zero"
-        return (
+        return [
             f"There is no score, because {self.reference.name} ({rewards.mean():.4g}) is not clearly above {floor}: it "
             f"leads in {(rewards > self.floor).sum()} of {len(rewards)} episodes. Entries are ranked by mean reward.",
-        )
+        ]
 
     @property
     def title(self) -> str:
@@ -171,8 +217,8 @@ class Board:
 
     def difference(self, first: str, second: str) -> Estimate:
         """The paired difference of two entries, in the board's `measure`."""
-        whole = self.reference.rewards - self.floor if self.scored else np.full(len(self.floor), 100.0)
-        return statistics.difference(self.row(first).rewards, self.row(second).rewards, whole)
+        whole = self.top - self.floor if self.scored else np.full(len(self.floor), 100.0)
+        return statistics.difference(self.row(first).values, self.row(second).values, whole)
 
     def summary(self, against: str | None = None) -> dict[str, Any]:
         missing = {} if self.scored else dict.fromkeys(("score", "low", "high", "iqm"))  # JSON has no NaN
@@ -192,23 +238,24 @@ class Board:
     def table(self, against: str | None = None, wide: bool = True) -> Table:
         """With `against`, a column has each entry's paired difference from that one."""
         rows, digits = [], ".2f" if self.scored else "#.4g"
-        for entry, row in zip(self.rows, self.summary(against)["rows"], strict=True):
+        shown = metrics.columns(self.scoring, wide)
+        shown.pop(self.scoring.score or ("" if self.scored else "reward"), None)  # the first column is that one
+        summaries = self.summary(against)["rows"]
+        shown = {key: column for key, column in shown.items() if any(key in row for row in summaries)}
+        for entry, row in zip(self.rows, summaries, strict=True):
             value, low, high = (format(figure, digits) for figure in entry.measured)
             interval = f"{low} to {high}" if entry.rewards.size > 1 else ""
             cells = {"entry": entry.name, self.measure: value, "95% interval": interval, "over": entry.interval_over}
             if against:
                 lead = (format(figure, f"+{digits}") for figure in row["difference"].values())
                 cells[f"less {against}"] = "{} ({} to {})".format(*lead)
+            cells["sees"] = row["sees"] + (f", with messages ({row['messages']})" if row["messages"] else "")
+            cells["helped by"] = row["helped_by"]
             if wide:
                 cells |= {"IQM": f"{row['iqm']:.1f}"} if self.scored else {}
                 cells |= {"acts": row["acts"], "seeds": str(row["seeds"])}
-            shown = (
-                _METRICS
-                if wide
-                else ("reward", "drop_percent", "delay_ms", "energy_mj", "sum_rate_mbps", "starved_percent")
-            )
-            keys = [key for key in shown if key in row and (self.scored or key != "reward")]
-            cells |= {_METRICS[key][0]: format(row[key], _METRICS[key][1]) for key in keys}
+            for key, (heading, decimals) in shown.items():
+                cells[heading] = f"{row[key]:.{decimals}f}" if key in row else ""
             cells["decision ms"] = f"{row['decision_ms']:.2f}"
             if wide:
                 cells |= {label: "" if row[key] is None else f"{row[key]:.0f}" for key, label in _COSTS.items()}
@@ -221,21 +268,43 @@ class Board:
 
 def leaderboard(task: str | None = None, *extra: Result) -> Board:
     """The committed results of a task, with yours beside them. Yours decide the config and the number of episodes."""
+    task = task and task_id(task)
     if not extra:
         task = task or "NOMA-MultiCell-v0"
-        return Board(committed(task, problem_of(make_config(task))))
+        ours = committed(task, problem_of(stored_task(task)))
+        return completed_board(ours or [evaluate("uniform", task)])
     first = extra[0]
     if task not in (None, first.task):
         raise ValueError(f"{first.name} was scored on {first.task}, not {task}")
-    count = len(first.rewards)
-    ours = [one.first(count) for one in committed(first.task) if one.same_problem(first) and len(one.rewards) >= count]
+    ours = [one for one in _committed_like(first) if one.problem == first.problem]
     taken = {one.name for one in ours}
-    return Board([*ours, *(one.named(f"{one.name} (yours)") if one.name in taken else one for one in extra)])
+    return completed_board([*ours, *(one.named(f"{one.name} (yours)") if one.name in taken else one for one in extra)])
+
+
+def completed_board(results: list[Result], others: Iterable[Result] | None = None) -> Board:
+    """The board of these results, with the rows that it always has. Its twins come from `others`, or are committed."""
+    first, names = results[0], {one.name for one in results}
+    beside = [] if "uniform" in names else rows_beside(first)
+    twins, config = [], posed(first)
+    for twin in config.scoring.twins if config else ():
+        problem = problem_of(config.replace(**twin.keywords(config)))  # type: ignore[union-attr]
+        others = _committed_like(first) if others is None else list(others)
+        found = [one for one in others if (one.name, one.problem) == (twin.agent, problem) and problem != first.problem]
+        twins += [one.named(f"{twin.agent}, {twin.label}") for one in found[:1]]
+    return Board([*results, *beside], twins=twins)
+
+
+def _committed_like(first: Result) -> list[Result]:
+    """The task's committed results, of any problem, on the episodes of `first`."""
+    count = len(first.rewards)
+    return [one.first(count) for one in committed(first.task) if one.split == first.split and len(one.rewards) >= count]
 
 
 def _is_anchor(result: Result) -> bool:
     """Neither a user's policy of that name, nor the anchor's agent under another allocator or action format."""
-    own = config_for(find(result.name, make_config(result.task)), result.task, {}).describe()
+    config = posed(result) or stored_task(result.task)
+    kind = find(result.name, config)
+    own = config.replace(**kind.interface(config)).describe()
     ours = result.source in (None, result.name) and not (result.code or result.weights or result.training)
     return ours and all(own[key] == value for key, value in result.interface.items())
 

@@ -12,18 +12,31 @@ from noma_agents.sources import files_digest, own_code
 from noma_agents.storage import digest, unstamped
 from noma_bench import foreign, traces
 from noma_envs import make_config
+from noma_envs.config import TaskConfig
 from noma_envs.identity import identify, rebuildable
+from noma_envs.tasks import task_id
 
 DEFAULT_TASK = "NOMA-MultiCell-v0"
 RECORD_VERSION = 1
-_SCORING_MODULES = ("entries", "evaluation", "foreign", "jobs", "protocol", "runs", "traces", "validation")
+_SCORING_MODULES = [
+    "entries",
+    "evaluation",
+    "foreign",
+    "jobs",
+    "metrics",
+    "protocol",
+    "runs",
+    "sight",
+    "traces",
+    "validation",
+]
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
     task: str
-    config: Any
+    config: TaskConfig
     policy: Any
     record: dict[str, Any] = field(default_factory=dict)  # fields of `Result` about its origin
 
@@ -34,12 +47,12 @@ def code_version() -> str:
     return digest([own_code(), files_digest(Path(__file__).with_name(f"{name}.py") for name in _SCORING_MODULES)])
 
 
-def problem_config(task: str, keywords: dict[str, Any]) -> Any:
+def problem_config(task: str, keywords: dict[str, Any]) -> TaskConfig:
     """The task that `keywords` pose, before an agent has chosen its interface."""
     return config_for(None, task, {key: value for key, value in keywords.items() if key not in INTERFACE})
 
 
-def config_for(kind: Any, task: str, keywords: dict[str, Any]) -> Any:
+def config_for(kind: Any, task: str, keywords: dict[str, Any]) -> TaskConfig:
     """The task as an agent or its class plays it, unless `keywords` say how power is chosen."""
     config = make_config(task)
     own = kind.interface(config) if hasattr(kind, "interface") else {}
@@ -56,17 +69,23 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 
 def resolve(
-    source: Any, task: str | None, keywords: dict[str, Any], per_agent: bool = False, kind: Any = None
+    source: Any,
+    task: str | None,
+    keywords: dict[str, Any],
+    per_agent: bool = False,
+    kind: Any = None,
+    sampled: bool | None = None,
 ) -> Entry:
     """`source` is an agent's name, a run folder, a weights file, an SB3 model or its `.zip`, `module:object`, a policy,
     or a class or function that makes one from a config."""
+    task = task and task_id(task)
     if is_path(source):
         path = Path(source)
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
         if path.suffix != ".zip":
             return _from_weights(path, task, keywords, kind)
-        config, policy = foreign.from_archive(path, task or DEFAULT_TASK, keywords)
+        config, policy = foreign.from_archive(path, task or DEFAULT_TASK, keywords, sampled)
         record: dict[str, Any] = {"source": str(path), "weights": digest(path.read_bytes())}
         return Entry(path.stem, task or DEFAULT_TASK, config, policy, record)
 
@@ -81,7 +100,7 @@ def resolve(
         weights = shipped_for(name, found, config)
         return Entry(name, task, config, weights.load(found, config), record | _identity(weights))
     if foreign.is_model(found):
-        config, policy = foreign.from_model(name, found, task, keywords)
+        config, policy = foreign.from_model(name, found, task, keywords, sampled)
         seed = getattr(found, "seed", None)
         return Entry(name, task, config, policy, record | ({"seed": seed} if isinstance(seed, int) else {}))
     if not isinstance(source, str) or ":" in source:
@@ -99,7 +118,7 @@ def resolve(
     else:
         config = config_for(found, task, keywords)
     policy = found(config) if isinstance(found, type) or (callable(found) and not hasattr(found, "predict")) else found
-    return Entry(name, task, config, adapted(policy, config, per_agent), record)
+    return Entry(name, task, config, adapted(policy, config, per_agent, sampled), record)
 
 
 def _code_of(found: Any) -> str:
@@ -116,7 +135,7 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
     from noma_agents.weights import Weights
 
     weights = Weights.open(path)
-    task = task or weights.task
+    task = task or task_id(weights.task)
     trained = traces.inheritable(weights.config, keywords) if task == weights.task else {}
     weights.require([key for key in trained if key not in (*keywords, "reward")])  # scores ignore `reward`
     rebuilt = {key: value for key, value in trained.items() if rebuildable(value)}

@@ -17,7 +17,7 @@ def rliable_scores(boards: Sequence[Board], entries: Sequence[str] = ()) -> dict
     if unscored := [board.reference.task for board in boards if not board.scored]:
         raise ValueError(f"{unscored[0]} has no score with these keywords, and rliable compares scores")
     return {
-        name: np.array([(row.rewards - row.floor).mean(axis=1) / (row.reference - row.floor).mean() for row in rows]).T
+        name: np.array([(row.values - row.floor).mean(axis=1) / (row.reference - row.floor).mean() for row in rows]).T
         for name, rows in _shared(boards, entries, "entry", lambda row: True).items()
     }
 

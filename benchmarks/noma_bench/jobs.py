@@ -15,8 +15,9 @@ from noma_bench.entries import code_version, config_for, problem_config, resolve
 from noma_bench.executors import Workers
 from noma_bench.results import Result
 from noma_bench.runs import Run
+from noma_envs.config import TaskConfig
 from noma_envs.identity import identify
-from noma_envs.tasks import departures
+from noma_envs.tasks import departures, task_id
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Job:
     folder: Path
     agent: str
     task: str
-    config: Any
+    config: TaskConfig
     run: Run | None  # None for an agent that needs no training, or that plays its shipped weights
     episodes: int
     split: str
@@ -46,7 +47,7 @@ class Job:
         split: str = "test",
         device: str = "cpu",
     ) -> "Job":
-        agent = canonical(agent)
+        agent, task = canonical(agent), task_id(task)
         kind = find(agent, problem_config(task, keywords or {}))
         config = config_for(kind, task, keywords or {})
         run = Run.plan(agent, task, keywords, settings, preset, seed) if is_learner(kind) and not shipped else None

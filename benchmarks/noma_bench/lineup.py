@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from noma_agents.catalogue import lineups
+from noma_agents.catalogue import anchors, lineups
 from noma_agents.storage import digest
-from noma_bench.evaluation import anchor_names, evaluate
+from noma_bench.evaluation import anchor_names, evaluate, names_beside
 from noma_bench.jobs import Job
 from noma_bench.results import committed
+from noma_envs import make_config
 
 SEEDS = 5
 TOLERANCE = 2e-3  # relative, on each episode: another processor's rounding can flip a close choice
@@ -20,9 +21,17 @@ _OTHER_SIZES = {"NOMA-MultiCell-v0": [("optimum", {"subchannels": 8}), ("mdrl-ul
 
 def lineup(task: str, folder: Path, agents: tuple[str, ...] = (), seeds: int = SEEDS, **options: Any) -> list[Job]:
     """A job for each agent and, if it learns, each seed. The anchors are always among them."""
-    names = [*(agents or ENTRIES[task]), *anchor_names(task)]
+    config = make_config(task)
+    names = [*(agents or ENTRIES.get(task, ())), *anchors(config), *names_beside(task, config)]
     jobs = [Job.plan(folder, name, task, seed=seed, **options) for seed in range(seeds) for name in names]
     return list({job.path: job for job in jobs}.values())
+
+
+def twins(task: str, folder: Path, agents: tuple[str, ...] = (), **options: Any) -> list[Job]:
+    """A job for each row of another problem that the task's board shows."""
+    config = make_config(task)
+    shown = [twin for twin in config.scoring.twins if not agents or twin.agent in agents]
+    return [Job.plan(folder, twin.agent, task, twin.keywords(config), **options) for twin in shown]
 
 
 def other_sizes(task: str, folder: Path) -> list[Job]:
@@ -31,7 +40,7 @@ def other_sizes(task: str, folder: Path) -> list[Job]:
 
 
 def verify(episodes: int | None, task: str | None = None, agents: tuple[str, ...] = ()) -> dict[str, str]:
-    """Re-score the shipped weights, and the anchors, on the first test episodes. Returns a verdict for each."""
+    """Re-score the shipped weights, the anchors and `uniform` on the first test episodes, to a verdict for each."""
     from noma_agents.weights import shipped
 
     verdicts = {}
@@ -44,9 +53,9 @@ def verify(episodes: int | None, task: str | None = None, agents: tuple[str, ...
             verdicts[name] = "no committed result comes from these weights"
             continue
         verdicts[name] = _compare(evaluate(weights.path, episodes=episodes).rewards, stored[0].rewards)
-    for folder in sorted({weights.task for weights in shipped() if task in (None, weights.task)}):
+    for folder in [task] if task else ENTRIES:
         for one in committed(folder):
-            if one.name in anchor_names(folder) and (not agents or one.name in agents):
+            if (one.name == "uniform" or one.name in anchor_names(one)) and (not agents or one.name in agents):
                 again = evaluate(one.name, folder, episodes=episodes, **one.problem)
                 verdicts[f"{folder}/{one.name} {digest(one.problem)}"] = _compare(again.rewards, one.rewards)
     return verdicts

@@ -119,6 +119,21 @@ def learning_curves(board: Board, stem: Path) -> None:
             legend(drawn, handles)
 
 
+def throughputs(board: Board, stem: Path) -> None:
+    """The distribution of users' mean rates over an episode, for the entries whose results hold them."""
+    rows = [(row.name, [one for one in row.results if any(one.user_rates)]) for row in board.rows]
+    shares = np.linspace(0, 1, 201)
+    with figure(stem, board.title, 2.6) as drawn:
+        axes, handles, edge_mbps = drawn.subplots(), {}, 0.0
+        for (name, results), style in zip([row for row in rows if row[1]], styles()):
+            rates_mbps = np.quantile([one.throughputs_bps for one in results], shares) / 1e6
+            (handles[name],) = axes.plot(rates_mbps, shares, markevery=marked(shares), **style)
+            edge_mbps = max(edge_mbps, rates_mbps[-3])
+        axes.set(xlabel="a user's throughput (Mbit/s)", ylabel="share of users with less", xlim=(0, edge_mbps or 1))
+        if handles:
+            legend(drawn, handles)
+
+
 def score_against_time(board: Board, stem: Path) -> None:
     with figure(stem, board.title, 3.6) as drawn:
         axes, groups, handles = drawn.subplots(), _group_styles(board), {}

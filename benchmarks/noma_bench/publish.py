@@ -13,9 +13,9 @@ from noma_bench.entries import resolve
 from noma_bench.evaluation import evaluate
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
-from noma_bench.lineup import ENTRIES, lineup, other_sizes
+from noma_bench.lineup import ENTRIES, lineup, other_sizes, twins
 from noma_bench.results import COMMITTED, Result
-from noma_envs import TASKS, checks
+from noma_envs import checks
 from noma_envs.tasks import departures
 
 TIMING_S = 3.0  # for each entry
@@ -24,7 +24,7 @@ TIMING_S = 3.0  # for each entry
 def publish(
     folder: Path | None = None,
     /,
-    tasks: tuple[str, ...] = tuple(TASKS),
+    tasks: tuple[str, ...] = tuple(ENTRIES),
     agents: tuple[str, ...] = (),
     rescore: bool = False,
     retime: bool = False,
@@ -57,7 +57,8 @@ def publish(
 
 
 def _train(task: str, folder: Path, agents: tuple[str, ...]) -> None:
-    jobs = lineup(task, folder, agents) + [job for job in other_sizes(task, folder) if job.agent in agents]
+    jobs = lineup(task, folder, agents) + twins(task, folder, agents)
+    jobs += [job for job in other_sizes(task, folder) if job.agent in agents]
     raise_failures(finish(jobs, Workers()))
     rivals: dict[str, list[Job]] = {}
     for job in jobs:

@@ -1,7 +1,8 @@
 """The result of one entry and seed on one problem, and its file."""
 
+import base64
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,23 @@ import numpy as np
 
 from noma_agents.agent import INTERFACE
 from noma_agents.storage import stamped, unstamped, write_atomically
-from noma_envs.tasks import completed
+from noma_bench import sight
+from noma_envs.config import TaskConfig
+from noma_envs.tasks import TASKS, completed
 
-FORMAT_VERSION = 2  # 1 lacks the fields from `caveat` on
+FORMAT_VERSION = 3  # 2 lacks the fields from `sees` on, and 1 those from `caveat` on
+STEPS_AN_OCTAVE = 1024  # of a stored rate, which is then within 0.04%
 COMMITTED = Path(__file__).parent / "results"
 
 
-def problem_of(config: Any) -> dict[str, Any]:
+def problem_of(config: TaskConfig) -> dict[str, Any]:
     return {key: value for key, value in config.describe().items() if key not in INTERFACE}
+
+
+def packed_rates(rates_bps: np.ndarray) -> list[str]:
+    """For each row of `[episodes, users]`, the steps of log2(1 + rate) as little-endian 16-bit integers in Base64."""
+    steps = (STEPS_AN_OCTAVE * np.log2(1 + rates_bps)).round().astype("<u2")
+    return [base64.b64encode(row.tobytes()).decode() for row in steps]
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,7 @@ class Result:
     interface: dict[str, Any]
     split: str
     group: str
-    acts: str
+    acts: str  # "per agent" if the policy was given views alone, and otherwise "central"
     episodes: dict[str, list[float]]  # each metric's value in each episode
     slot_rewards: list[float]  # the mean over episodes, slot by slot
     decision_s: float  # for one observation through `predict`
@@ -40,10 +50,24 @@ class Result:
     source: str | None = None  # the name, the path or the `module:object` that was scored
     code: str | None = None  # for a user's policy or learner, `module:name#digest` of its code
     anchors: tuple["Result", ...] = ()  # where a file cannot rebuild the problem, and so cannot compute them
+    sees: str = "global"  # or "neighbours" or "local"
+    helped_by: str = "nothing"  # at test time; or "an allocator" or "a solver"
+    messages: str = ""  # what its agents tell their neighbours
+    sampled: bool = False  # whether it was asked to sample its actions
+    user_rates: list[str] = field(default_factory=list)  # see `throughputs_bps`
+    beside: tuple["Result", ...] = ()  # as `anchors`, the other rows that its board always has
 
     @property
     def rewards(self) -> np.ndarray:
         return np.array(self.episodes["reward"])
+
+    @property
+    def throughputs_bps(self) -> np.ndarray:
+        """`[episodes, users]`: each user's mean rate over each episode."""
+        if not self.user_rates:
+            raise ValueError(f"the result of {self.name} holds no users' rates: score it again")
+        steps = np.array([np.frombuffer(base64.b64decode(row), "<u2") for row in self.user_rates])
+        return np.exp2(steps / STEPS_AN_OCTAVE) - 1
 
     def same_problem(self, other: "Result") -> bool:
         return (self.task, self.problem, self.split) == (other.task, other.problem, other.split)
@@ -56,8 +80,10 @@ class Result:
         if count >= len(self.rewards):
             return self
         episodes = {key: values[:count] for key, values in self.episodes.items()}
-        anchors = tuple(anchor.first(count) for anchor in self.anchors)
-        return dataclasses.replace(self, episodes=episodes, slot_rewards=[], anchors=anchors)
+        anchors, beside = (tuple(one.first(count) for one in rows) for rows in (self.anchors, self.beside))
+        return dataclasses.replace(
+            self, episodes=episodes, slot_rewards=[], user_rates=self.user_rates[:count], anchors=anchors, beside=beside
+        )
 
     def encode(self) -> bytes:
         return stamped("result", FORMAT_VERSION, dataclasses.asdict(self)).encode()
@@ -77,10 +103,14 @@ class Result:
 
     @classmethod
     def _from(cls, content: dict[str, Any]) -> "Result":
-        problem = completed(content["task"], content["problem"])
-        content["problem"] = {key: problem[key] for key in problem if key not in INTERFACE}
-        content["interface"] = {key: content["interface"].get(key, problem[key]) for key in problem if key in INTERFACE}
-        content["anchors"] = tuple(map(cls._from, content.get("anchors", ())))
+        if content["task"] in TASKS:  # a user's task need not be known yet, and a file never makes us import code
+            problem, stored = completed(content["task"], content["problem"]), content["interface"]
+            content["problem"] = {key: problem[key] for key in problem if key not in INTERFACE}
+            content["interface"] = {key: stored.get(key, problem[key]) for key in problem if key in INTERFACE}
+        if "sees" not in content:
+            content |= sight.inferred(content)
+        for carried in ("anchors", "beside"):
+            content[carried] = tuple(map(cls._from, content.get(carried, ())))
         result = cls(**content)
         if not len(result.rewards) or not np.isfinite(np.array(list(result.episodes.values()), float)).all():
             raise ValueError("its episodes are empty or not finite")

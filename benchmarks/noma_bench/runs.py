@@ -25,9 +25,10 @@ from noma_agents.sources import source_digest
 from noma_agents.storage import digest, stamped, unstamped, versions, write_atomically
 from noma_bench.entries import RECORD_VERSION, code_version, config_for, problem_config, read_record
 from noma_bench.validation import Validation
-from noma_envs import TASKS, checks
+from noma_envs import checks
+from noma_envs.config import TaskConfig
 from noma_envs.identity import may_be_same
-from noma_envs.tasks import departures
+from noma_envs.tasks import departures, task_id
 
 FORMAT_VERSION = 1
 
@@ -36,7 +37,7 @@ FORMAT_VERSION = 1
 class Run:
     agent: str
     task: str
-    config: Any
+    config: TaskConfig
     settings: Any
     seed: int
 
@@ -51,8 +52,7 @@ class Run:
         seed: int = 0,
     ) -> "Run":
         """`agent` is a learner's name, or the `module:Class` of a `Learner`."""
-        checks.choice("task", task, TASKS)
-        agent = canonical(agent)
+        agent, task = canonical(agent), task_id(task)
         kind = find(agent, problem_config(task, keywords or {}))
         if not is_learner(kind):
             raise ValueError(f"{agent} does not train: it is not a noma_agents.learner.Learner")

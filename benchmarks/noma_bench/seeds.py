@@ -46,6 +46,9 @@ def _method(result: Result) -> dict[str, Any]:
         **result.interface,
         **{f"the setting {key}": value for key, value in settings.items()},
         "group": result.group,
+        "what they see": (result.sees, result.messages),
+        "what helps them": result.helped_by,
+        "whether they sample": result.sampled,
         "the keywords that they were made for": result.caveat,
     }
 
@@ -65,4 +68,4 @@ def _source(result: Result) -> str | None:
 
 
 def _untimed(result: Result) -> Result:
-    return dataclasses.replace(result, decision_s=0.0, versions={}, anchors=())
+    return dataclasses.replace(result, decision_s=0.0, versions={}, anchors=(), beside=())

@@ -7,19 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from noma_agents.adapters import adapted
+from noma_agents.decentralised import Decentralised
 from noma_bench import foreign, protocol
 from noma_bench.board import leaderboard
 from noma_bench.evaluation import with_anchors
+from noma_bench.isolation import check_isolation
 from noma_bench.results import Result
 from noma_envs import checks
 from noma_envs.config import TaskConfig
+from noma_envs.tasks import task_id
 
 
 class Validation:
-    """Call it with a policy as training goes on. `curve` keeps (slots, mean reward), and `improved` marks a best."""
+    """Call it with a policy as training goes on. `curve` keeps (slots, mean reward), and `improved` marks a best.
 
-    def __init__(self, config: TaskConfig, episodes: int | None = None, per_agent: bool = False) -> None:
-        self.config, self.episodes, self.per_agent = config, episodes, per_agent
+    `per_agent` and `sampled` are as in `evaluate`.
+    """
+
+    def __init__(
+        self, config: TaskConfig, episodes: int | None = None, per_agent: bool = False, sampled: bool | None = None
+    ) -> None:
+        self.config, self.episodes, self.per_agent, self.sampled = config, episodes, per_agent, sampled
         self.curve: list[tuple[int, float]] = []
         self.best_policy: Any = None
         self._kept_reward, self._sb3_slots = -math.inf, 0
@@ -30,8 +38,11 @@ class Validation:
         began = time.process_time()
         if foreign.is_model(policy):
             policy = self._as_trained(policy)
-        log = protocol.play(adapted(policy, self.config, self.per_agent), self.config, "validation", self.episodes)
-        self.curve.append((slots, float(log["reward"].mean())))
+        player = adapted(policy, self.config, self.per_agent, self.sampled)
+        reward = float(protocol.tally(player, self.config, "validation", self.episodes).rewards.mean())
+        if isinstance(player, Decentralised) and not self.curve:  # refuse now, and not after hours of training
+            check_isolation(player, type(policy).__name__)
+        self.curve.append((slots, reward))
         if keep and self.curve[-1][1] > self._kept_reward:
             self.best_policy, self._kept_reward = copy.deepcopy(policy), self.curve[-1][1]
         self.own_seconds += time.process_time() - began
@@ -46,9 +57,16 @@ class Validation:
             )
         seconds = round(time.process_time() - self.began - self.own_seconds, 2)
         training = {"settings": settings or {}, "slots": self.curve[-1][0], "model_evaluations": 0, "seconds": seconds}
-        policy = adapted(self.best_policy, self.config, self.per_agent)
+        policy = adapted(self.best_policy, self.config, self.per_agent, self.sampled)
         result = protocol.score(
-            policy, task, self.config, name, "test", None, seed=seed, training=training | {"curve": self.curve.copy()}
+            policy,
+            task_id(task),
+            self.config,
+            name,
+            "test",
+            None,
+            seed=seed,
+            training=training | {"curve": self.curve.copy()},
         )
         return with_anchors(result, self.config)
 

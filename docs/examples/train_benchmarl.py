@@ -27,7 +27,8 @@ class Validate(Callback):
     def on_train_end(self, training_td: object, group: str) -> None:
         frames, last = self.experiment.total_frames, self.experiment.config.max_n_frames
         if (last - frames) % (5 * FRAMES) == 0:
-            self.validation(TorchPolicy(self.experiment.policy, self.validation.config), frames, keep=True)
+            policy = TorchPolicy(self.experiment.policy, self.validation.config, numbered=True)
+            self.validation(policy, frames, keep=True)
 
 
 def main(task: str = "NOMA-MultiCell-v0", slots: int = 256_000, seed: int = 0, save: Path | None = None) -> None:

@@ -48,9 +48,16 @@ def make_config(task: str, **keywords: Any) -> Any:
     return config.replace(**keywords) if keywords else config
 
 
+def stored_task(task: str) -> TaskConfig:
+    """The config of an id that was read from a file, which never makes us import code."""
+    if task not in TASKS:
+        raise ValueError(f"unknown task {task!r}: import the module that registers it, or name the task as module:id")
+    return TASKS[task]
+
+
 def departures(task: str, described: dict[str, Any]) -> dict[str, Any]:
     """The part of a described config that a user had to say. It stays the same as releases add keywords."""
-    config = make_config(task)
+    config = stored_task(task)
     defaults = config.describe()
     said = {key: value for key, value in described.items() if key not in defaults or defaults[key] != value}
     for key in config.implied(defaults, said).keys() & described.keys():
@@ -64,6 +71,6 @@ def departures(task: str, described: dict[str, Any]) -> dict[str, Any]:
 
 def completed(task: str, described: dict[str, Any]) -> dict[str, Any]:
     """A stored description, with the defaults of keywords that were added since."""
-    config = make_config(task)
+    config = stored_task(task)
     defaults = config.describe()
     return defaults | config.implied(defaults, described) | described

@@ -35,10 +35,11 @@ def weights(folder):
     return (folder / "weights.safetensors").read_bytes()
 
 
-def wait_for(condition):
+def wait_for(condition, *processes):
     deadline = time.monotonic() + 240
     while not condition():
         assert time.monotonic() < deadline
+        assert all(process.poll() is None for process in processes) or condition(), "the process has ended"
         time.sleep(0.01)
 
 
@@ -76,7 +77,7 @@ def test_kill_and_ctrl_c_lose_nothing(tmp_path):
             text=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-        wait_for(lambda stamp=stamp: checkpoint.exists() and checkpoint.stat().st_mtime_ns != stamp)
+        wait_for(lambda stamp=stamp: checkpoint.exists() and checkpoint.stat().st_mtime_ns != stamp, process)
         time.sleep(delay)
         process.send_signal(ending)
         errors, stamp = process.communicate()[1], checkpoint.stat().st_mtime_ns
@@ -131,7 +132,7 @@ def test_a_run_is_never_tested_on_its_own_trace(tmp_path):
 def test_killed_jobs_resume_and_two_commands_can_share_their_folder(tmp_path, line, entry):
     command = [*NOMA, *line.split(), "--workers", "1", "--out", tmp_path]
     process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    wait_for(lambda: list(tmp_path.glob("*/*.json")))
+    wait_for(lambda: list(tmp_path.glob("*/*.json")), process)
     process.kill(), process.wait()
     finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("*/*.json")}
     outputs = [
@@ -165,7 +166,8 @@ def test_a_cluster_gives_the_local_results_when_a_worker_dies_and_a_job_fails(tm
     with LocalCluster(**options) as cluster, ThreadPoolExecutor() as threads:
         running = threads.submit(finish, remote, Workers(scheduler=cluster.scheduler_address))
         victim = cluster.workers[0]
-        wait_for(lambda: cluster.scheduler.workers[victim.worker_address].processing)
+        wait_for(lambda: running.done() or cluster.scheduler.workers[victim.worker_address].processing)
+        assert not running.done(), running.result()
         time.sleep(0.5)
         os.kill(victim.pid, signal.SIGKILL)
         assert len(running.result()) == 1

@@ -65,7 +65,7 @@ class NomaTask(TaskClass):
         """Agents get no `info` here."""
 
     def action_mask_spec(self, env: Any) -> Composite | None:
-        return None if env.masks is None else _agents_own(env, "action_mask")
+        return _agents_own(env, "action_mask") if self.task_config.team.masked else None
 
     @staticmethod
     def env_name() -> str:

@@ -10,6 +10,7 @@ from tensordict import TensorDict, TensorDictBase
 from torchrl.data import Bounded, Categorical, Composite, MultiCategorical, Unbounded
 from torchrl.envs import EnvBase, ExplorationType, set_exploration_type
 
+from noma_agents.decentralised import masks_from_views
 from noma_agents.interop.seeds import EpisodeSeeds
 from noma_envs import parallel_vec_env
 from noma_envs.config import TaskConfig
@@ -21,8 +22,9 @@ MAX_NUMBERED_ACTIONS = 2**16
 class NomaTorchEnv(EnvBase):
     """`num_envs` environments with all agents in one group, in TorchRL's usual multi-agent layout.
 
-    Each agent has ("agents", "observation"), ("agents", "action") and ("agents", "reward"), and where Discrete spaces
-    have padding ("agents", "action_mask"). The parts of a Dict action lie under ("agents", "action"). The root has the
+    Each agent has ("agents", "observation"), ("agents", "action") and ("agents", "reward"). Where discrete actions have
+    padding or empty seats it has ("agents", "action_mask"), with a MultiDiscrete's choices side by side unless they are
+    numbered. The parts of a Dict action lie under ("agents", "action"). The root has the
     global "state", and the flags "done", "terminated" and "truncated".
 
     Args:
@@ -47,15 +49,15 @@ class NomaTorchEnv(EnvBase):
         self.env, self.config, self.episodes, self.infos = env, env.config, EpisodeSeeds(env, episodes), infos
         one, every = (num_envs,), (num_envs, env.num_agents)
         action_space = _numbered(env.single_action_space) if numbered else env.single_action_space
-        self.masks = _masks(self.config)
+        self.numbered = numbered
 
         def grouped(**specs: Any) -> Composite:
             return Composite({GROUP: Composite(specs, shape=every)}, shape=one)
 
         observed = grouped(observation=_spec(env.single_observation_space, every))
         observed["state"] = _spec(env.state_space, one)
-        if self.masks is not None:
-            observed[GROUP, "action_mask"] = Categorical(2, (num_envs, *self.masks.shape), dtype=torch.bool)
+        if self.config.team.masked:
+            observed[GROUP, "action_mask"] = Categorical(2, (*every, spaces.flatdim(action_space)), dtype=torch.bool)
         if infos:
             blank = {key: torch.from_numpy(value) for key, value in env.simulator.blank_info().items()}
             observed["info"] = Composite({key: _info_spec(value) for key, value in blank.items()}, shape=one)
@@ -88,8 +90,9 @@ class NomaTorchEnv(EnvBase):
     def _report(self, views: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, **own: Any) -> TensorDictBase:
         flags = {"done": terminated | truncated, "terminated": terminated.copy(), "truncated": truncated.copy()}
         content = _tensors({"state": self.env.state()} | {key: value[:, None] for key, value in flags.items()})
-        if self.masks is not None:
-            own["action_mask"] = self.env.action_masks()
+        if self.config.team.masked:
+            masks = self.env.action_masks()
+            own["action_mask"] = _numbered_masks(masks, self.env.single_action_space) if self.numbered else masks
         content[GROUP] = TensorDict(_tensors({"observation": views, **own}), views.shape[:2])
         if self.infos:
             content["info"] = TensorDict(_tensors(self.env.simulator.last_info), self.batch_size).clone()
@@ -97,31 +100,45 @@ class NomaTorchEnv(EnvBase):
 
 
 class TorchPolicy:
-    """A TorchRL actor as a policy that `noma_bench.evaluate` can score. It gets the masks that it was trained with."""
+    """A TorchRL actor as a policy that `noma_bench.evaluate` can score. It gets the masks that it was trained with.
+
+    What the actor writes under "next", as TorchRL's recurrent modules do, is its memory for the following slot.
+
+    Args:
+        numbered: As its environment had it, which is True under BenchMARL.
+    """
 
     per_agent = True
 
-    def __init__(self, actor: Any, config: TaskConfig) -> None:
-        self.actor, self.agents = actor, config.team.size
-        self.agent_space, self.masks = config.team.action_space(), _masks(config)
+    def __init__(self, actor: Any, config: TaskConfig, numbered: bool = False) -> None:
+        self.actor, self.task_config, self.numbered = actor, config, numbered
+        self.agent_space = config.team.action_space()
 
     @torch.no_grad()
     def predict(self, views: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
-        observation = torch.as_tensor(views).unflatten(0, (-1, self.agents))
-        own = TensorDict({"observation": observation}, observation.shape[:2])
-        if self.masks is not None:
-            own["action_mask"] = self.masks.expand(len(observation), -1, -1)
-        data = TensorDict({GROUP: own}, observation.shape[:1], next(self.actor.parameters()).device)
+        views = views.reshape(-1, self.task_config.team.size, views.shape[-1])
+        own = {"observation": views}
+        if (masks := masks_from_views(self.task_config, views)) is not None:
+            own["action_mask"] = _numbered_masks(masks, self.agent_space) if self.numbered else masks
+        content = {
+            GROUP: TensorDict(_tensors(own), views.shape[:2]),
+            "is_init": torch.full((len(views), 1), state is None),
+        }
+        data = TensorDict(content, views.shape[:1], next(self.actor.parameters()).device)
         with set_exploration_type(ExplorationType.DETERMINISTIC if deterministic else ExplorationType.RANDOM):
-            return _actions(self.actor(data)[GROUP, "action"].flatten(0, 1), self.agent_space, 1), state
+            data = self.actor(data if state is None else data.update(state))
+        memory = data.get("next", TensorDict({}, views.shape[:1]))
+        return _actions(data[GROUP, "action"].flatten(0, 1), self.agent_space, 1), memory
 
 
-def _masks(config: TaskConfig) -> torch.Tensor | None:
-    """`[agents, choices]`. TorchRL's masked distributions are for a Discrete space only."""
-    masks = getattr(config.team, "masks", None)
-    if masks is None or not isinstance(config.team.action_space(), spaces.Discrete):
-        return None
-    return torch.from_numpy(masks.astype(bool))
+def _numbered_masks(masks: np.ndarray, space: spaces.Space) -> np.ndarray:
+    """From the entries' choices side by side `[B, agents, choices]`, the combinations in which all are allowed."""
+    if not isinstance(space, spaces.MultiDiscrete):
+        return masks
+    numbered = np.ones((*masks.shape[:2], 1), bool)
+    for entry in np.split(masks, np.cumsum(space.nvec)[:-1], axis=2):
+        numbered = (numbered[..., None] & entry[:, :, None]).reshape(*masks.shape[:2], -1)
+    return numbered
 
 
 def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:

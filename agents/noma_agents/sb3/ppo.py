@@ -8,6 +8,7 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
+from noma_agents.decentralised import Decentralised
 from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings, planning_slots
 from noma_agents.needs import FAIRNESS, MULTI_CELL
 from noma_agents.sb3.vec_env import CentralVecEnv, SharedVecEnv
@@ -99,8 +100,7 @@ class Ppo(Learner):
         return {name: float(logged[f"train/{name}"]) for name in ("entropy_loss", "value_loss", "approx_kl")}
 
 
-class Ippo(Ppo):
-    acts = "per agent"
+class Ippo(Decentralised, Ppo):
     presets = {"default": PpoSettings(width=128, learning_rate=3e-3)}
     adapter = SharedVecEnv
 
@@ -112,7 +112,8 @@ class Ippo(Ppo):
         reward = "difference" if FAIRNESS.holds(config) else "cell"
         return {"power": "dinkelbach", "observation": "local", "reward": reward}
 
-    def act(self, observations: np.ndarray) -> Any:
-        team = self.config.team
-        actions = super().act(team.views(observations).reshape(-1, team.view_size))
-        return team.join(actions.reshape(len(observations), team.size, *actions.shape[1:]), (len(observations),))
+    def decide(self, views: np.ndarray, state: Any) -> tuple[Any, Any]:
+        actions, _ = self.model.predict(
+            views.reshape(-1, views.shape[2]), deterministic=not self.config.scoring.sampled
+        )
+        return actions.reshape(*views.shape[:2], *actions.shape[1:]), None

@@ -12,6 +12,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from torch.overrides import TorchFunctionMode
 
+from noma_agents.decentralised import masks_from_views
 from noma_agents.sb3.scaling import Scaling, check_unscaled
 from noma_agents.storage import stamped, write_atomically
 from noma_envs.config import TaskConfig
@@ -25,11 +26,11 @@ class TrainedPolicy:
 
     Args:
         scaling: What `VecNormalize` did to the observations, if anything.
-        masks: `[agents, choices]`, for a policy that was trained with action masks and gets agents' views in order.
+        masked: The task, for a policy that was trained with action masks and gets all agents' views in order.
     """
 
-    def __init__(self, model: Any, scaling: Scaling | None = None, masks: np.ndarray | None = None) -> None:
-        self.model, self.scaling, self.masks = model, scaling, masks
+    def __init__(self, model: Any, scaling: Scaling | None = None, masked: TaskConfig | None = None) -> None:
+        self.model, self.scaling, self.masked = model, scaling, masked
 
     @classmethod
     def of(cls, model: Any, config: TaskConfig, per_agent: bool) -> Self:
@@ -44,12 +45,13 @@ class TrainedPolicy:
                 if on_policy or model.get_env() is None:  # an off-policy model's environment has spoken for it
                     check_unscaled(f"this {type(model).__name__}", seen, raw, on_policy, config, per_agent)
         maskable = per_agent and hasattr(getattr(policy, "action_dist", None), "apply_masking")
-        return cls(model, scaling, getattr(config.team, "masks", None) if maskable else None)
+        return cls(model, scaling, config if maskable and config.team.masked else None)
 
     def predict(self, observations: np.ndarray, state: Any = None, deterministic: bool = True) -> tuple[Any, Any]:
         masks = {}
-        if self.masks is not None:
-            masks["action_masks"] = np.tile(self.masks.astype(bool), (len(observations) // len(self.masks), 1))
+        if self.masked is not None:
+            views = observations.reshape(-1, self.masked.team.size, observations.shape[-1])
+            masks["action_masks"] = np.reshape(masks_from_views(self.masked, views), (len(observations), -1))  # type: ignore[arg-type]
         seen = self.scaling(observations) if self.scaling else observations
         return self.model.predict(seen, state=state, deterministic=deterministic, **masks)
 
@@ -61,7 +63,7 @@ class TrainedPolicy:
                 model.policy = copy.deepcopy(model.policy, memo)
             else:
                 model = copy.deepcopy(self.model, memo)
-        return type(self)(model, self.scaling, self.masks)
+        return type(self)(model, self.scaling, self.masked)
 
 
 class _DetachingCopies(TorchFunctionMode):

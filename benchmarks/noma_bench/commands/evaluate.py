@@ -5,7 +5,7 @@ from noma_agents.storage import digest
 from noma_bench.board import Board
 from noma_bench.commands import output
 from noma_bench.commands.values import assignments, entry_name, task_id
-from noma_bench.evaluation import anchors_for, evaluate
+from noma_bench.evaluation import anchors_for, evaluate, rows_beside
 from noma_bench.results import Result
 
 
@@ -18,6 +18,7 @@ def run(
     on: str = "test",
     name: str | None = None,
     per_agent: bool = False,
+    sampled: bool = False,
     group: str | None = None,
     kind: str | None = None,
     against: str | None = None,
@@ -28,7 +29,7 @@ def run(
     table: Path | None = None,
     plot: Path | None = None,
 ) -> None:
-    """Score policies as % of the optimum on the same episodes.
+    """Score policies against the task's reference, on the same episodes.
 
     Args:
         sources: Agents' names, run folders, SB3 .zip files, or module:object for your own policy.
@@ -37,6 +38,7 @@ def run(
         on: The test episodes, or validation while you tune.
         name: One entry name for all the sources, which are then its seeds.
         per_agent: Your policy takes PettingZoo agents' views.
+        sampled: Ask your policy to sample its actions, from a seeded stream. Some tasks always do.
         group: `model`, if your policy searches or uses a solver.
         kind: The module:Class of a run that your own learner trained.
         against: An entry to show paired differences from.
@@ -59,6 +61,7 @@ def run(
             episodes=episodes,
             on=on,
             per_agent=per_agent,
+            sampled=sampled or None,
             group=group,
             kind=kind,
             **keywords,
@@ -69,7 +72,8 @@ def run(
             if not (path := save / f"{digest(identity)}.json").exists():
                 result.save(path)
     anchors = anchors_for(results[0])
-    board = Board(results + [anchor for anchor in anchors if anchor.name not in {one.name for one in results}], anchors)
+    names = {one.name for one in results}
+    board = Board(results + [one for one in (*anchors, *rows_beside(results[0])) if one.name not in names], anchors)
     against = output.row_name(board, against)
     if json:
         print(json_module.dumps(board.summary(against), indent=1))

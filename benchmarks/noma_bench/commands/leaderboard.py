@@ -5,14 +5,14 @@ from typing import Any
 from noma_agents.catalogue import canonical
 from noma_agents.storage import digest, write_atomically
 from noma_bench import exports, lineup
-from noma_bench.board import Board, leaderboard
+from noma_bench.board import Board, completed_board, leaderboard
 from noma_bench.commands import output
 from noma_bench.commands.values import task_id
 from noma_bench.executors import Workers
 from noma_bench.jobs import finish, raise_failures
-from noma_bench.results import load_all
+from noma_bench.results import committed, load_all
 from noma_envs import TASKS, checks
-from noma_envs.tasks import departures
+from noma_envs.tasks import departures, stored_task
 
 
 def run(
@@ -37,7 +37,7 @@ def run(
     """Print the committed leaderboards.
 
     Args:
-        tasks: By default, all.
+        tasks: By default, all that have committed results. A task of your own is module:id.
         add: Result files, or folders of them, to show beside ours.
         against: An entry to show paired differences from.
         wide: Show every column.
@@ -76,26 +76,23 @@ def run(
     extra = [result for path in dict.fromkeys(add) for result in load_all(path)]
     if add and not extra:
         raise ValueError(f"no result files in {', '.join(map(str, add))}")
+    for result in extra:
+        stored_task(result.task)
     if tasks and (stray := next((result for result in extra if result.task not in tasks), None)):
         raise ValueError(f"{stray.name} was scored on {stray.task}, not {' or '.join(tasks)}")
     failures: list[str] = []
     boards = []
-    for one in tasks or sorted({result.task for result in extra}) or list(TASKS):
+    for one in tasks or sorted({result.task for result in extra}) or [task for task in TASKS if committed(task)]:
         yours = [result for result in extra if result.task == one]
         if rerun:
             out = out or Path("out/leaderboard")
-            jobs = lineup.lineup(
-                one,
-                out / output.file_name(one),
-                agents,
-                checks.integer("seeds", seeds, 1),
-                episodes=episodes,
-                device=device,
-            )
-            failures += finish(jobs, workers)
+            folder, options = out / output.file_name(one), {"episodes": episodes, "device": device}
+            jobs = lineup.lineup(one, folder, agents, checks.integer("seeds", seeds, 1), **options)
+            twins = lineup.twins(one, folder, agents, **options)
+            failures += finish(jobs + twins, workers)
             if not (results := [job.result() for job in jobs if job.path.exists()]):
                 continue
-            board = Board(results + yours)
+            board = completed_board(results + yours, [job.result() for job in twins if job.path.exists()])
         else:
             board = leaderboard(one, *yours)
         boards.append(board)
@@ -125,6 +122,7 @@ def export(board: Board, folder: Path, against: str | None, columns: tuple[str, 
     plots.scores(board, folder / f"{task}-scores")
     plots.learning_curves(board, folder / f"{task}-learning")
     plots.score_against_time(board, folder / f"{task}-time")
+    plots.throughputs(board, folder / f"{task}-throughput")
 
 
 def _save_json(path: Path, content: dict[str, Any]) -> None:

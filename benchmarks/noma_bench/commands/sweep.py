@@ -8,7 +8,7 @@ from noma_bench.commands import output
 from noma_bench.commands.values import assignments, grid, settings_like, task_id
 from noma_bench.entries import DEFAULT_TASK, problem_config
 from noma_bench.executors import Workers
-from noma_bench.experiments.lab import LABELS, Lab, Point, spelt
+from noma_bench.experiments.lab import Lab, Point, labels_of, spelt
 from noma_bench.jobs import Job, finish, raise_failures
 from noma_bench.lineup import SEEDS
 from noma_bench.sweeps import Candidate, Case, Values, are_done, combinations, tested
@@ -46,9 +46,9 @@ def run(
     if not over or not agents:
         raise ValueError("name some agents and a grid, such as `noma sweep greedy --over subchannels=2,4,8`")
     metrics = tuple(word for metric in metrics for word in metric.split(",") if word)
-    for metric in metrics or [None]:
-        checks.choice("metric", metric, LABELS)
     task, seeds = task_id(task), checks.integer("seeds", seeds, 1)
+    for metric in metrics or [None]:
+        checks.choice("metric", metric, labels_of(make_config(task)))
     sweep = _Sweep(task, assignments(env), assignments(set), assignments(train_at), seeds, episodes, out, device)
     kinds = {canonical(agent): find(agent, problem_config(task, assignments(env))) for agent in agents}
     learners = {agent: kind for agent, kind in kinds.items() if is_learner(kind)}

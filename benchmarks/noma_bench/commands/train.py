@@ -34,7 +34,7 @@ def run(
         out: The run folder. By default, one under runs/ that is named after all of the above.
         workers: For the labels of a supervised learner.
     """
-    task, keywords = task_id(task), assignments(env)
+    typed, task, keywords = task, task_id(task), assignments(env)
     settings = settings_like(Run.plan(agent, task, keywords, None, preset).settings, assignments(set))
     planned = Run.plan(agent, task, keywords, settings, preset, seed)
     folder, unit = out or Path("runs") / planned.name, planned.config.reward_unit
@@ -51,7 +51,7 @@ def run(
     gain = f"{rewards[0]:.3f} to {max(rewards[1:]):.3f} {unit}"
     print(f"{planned.agent}: {gain} on validation, in {record['seconds']:.0f} s")
     imported = "".join(
-        f" --{key} {shlex.quote(name)}" for key, name in (("task", task), ("kind", agent)) if ":" in name
+        f" --{key} {shlex.quote(name)}" for key, name in (("task", typed), ("kind", agent)) if ":" in name
     )
     command = f"noma evaluate {pasteable(folder)}{imported}"
     if planned.config.channels is None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from noma_agents.catalogue import canonical
 from noma_bench import units
-from noma_envs import TASKS, make_config
+from noma_envs import TASKS, tasks
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _NUMBER = r"[-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?"
@@ -61,10 +61,8 @@ def number(text: str) -> int | float | None:
 
 
 def task_id(text: str) -> str:
-    """A task's id, in any case, or `module:id`."""
-    task = text if text in TASKS else next((known for known in TASKS if known.lower() == text.lower()), text)
-    make_config(task)
-    return task
+    """The registered id that is meant: one in any case, or `module:id`."""
+    return tasks.task_id(text if text in TASKS else next((one for one in TASKS if one.lower() == text.lower()), text))
 
 
 def entry_name(text: str) -> str:

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from noma_agents.catalogue import anchors
 from noma_bench import plots, protocol, units
 from noma_bench.board import Board
 from noma_bench.entries import resolve
-from noma_bench.evaluation import anchor_names
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
 from noma_bench.results import problem_of
 from noma_bench.tables import Table, plain
 from noma_envs import checks
+from noma_envs.config import TaskConfig
 
 Lines = dict[str, Any]  # by series: x and y
 
@@ -36,7 +37,13 @@ LABELS = {  # each metric's heading in a table, and its label on an axis
     "drop_percent": ("drops %", "dropped packets (%)"),
     "starved_percent": ("starved %", "starved users (%)"),
     "jain": ("Jain", "Jain's index"),
+    "outage_percent": ("outage %", "users under the minimum rate (%)"),
 }
+
+
+def labels_of(config: TaskConfig) -> dict[str, tuple[str, str]]:
+    """`LABELS`, with the task's own metrics."""
+    return LABELS | {metric.key: (metric.heading, metric.heading) for metric in config.scoring.metrics}
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Point:
         keywords = {key: job.config.keywords[key] for key in problem_of(job.config)}
         return [
             Job.plan(job.folder, name, job.task, keywords, episodes=job.episodes, split=job.split)
-            for name in anchor_names(job.task)
+            for name in anchors(job.config)
         ]
 
     def summary(self) -> dict[str, Any]:
@@ -158,8 +165,9 @@ class Lab:
         """
         self.finish(points)
         rows = [point.summary() for point in points]
+        known = labels_of(points[0].played.config)
         for metric in metrics:
-            checks.choice("metric of this task", metric, [key for key in LABELS if key in rows[0]])
+            checks.choice("metric of this task", metric, [key for key in known if key in rows[0]])
         notes = (
             f"At {x_label}={spelt(point.x)}: {note}" if x_label else note
             for point, row in zip(points, rows)
@@ -180,8 +188,10 @@ class Lab:
             return [rows[i][key] for i in members[series]]
 
         references = " or ".join(sorted({row["reference"] for row in rows} - {""}, reverse=True))
-        labels = {key: label for key, (_, label) in LABELS.items()}
+        labels = {key: label for key, (_, label) in known.items()}
         labels["score"] = f"score: {references}" if "," in references else f"% of {references}"
+        if points[0].played.config.scoring.score:
+            labels["score"] = references
         if len(reward_units := {point.played.config.reward_unit for point in points}) == 1:
             labels["reward"] = f"reward ({reward_units.pop()})"
         panels = {
@@ -233,5 +243,8 @@ def _cells(point: Point, row: dict[str, Any], x_label: str, metrics: Sequence[st
         "reference": row["reference"] or "no score",
     }
     shown = [key for key in metrics if key != "score"] or ([] if scored else ["reward"])
-    cells |= {LABELS[key][0]: format(row[key], ".3f" if abs(row[key]) >= 0.1 else ".3g") for key in shown}
+    cells |= {
+        labels_of(point.played.config)[key][0]: format(row[key], ".3f" if abs(row[key]) >= 0.1 else ".3g")
+        for key in shown
+    }
     return cells | {key: text for key, text in (("chosen", point.chosen), ("note", row["note"])) if text}

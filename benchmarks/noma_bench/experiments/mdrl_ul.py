@@ -10,6 +10,7 @@ from noma_bench.board import Board
 from noma_bench.evaluation import evaluate
 from noma_bench.experiments.lab import Lab, Point, Study
 from noma_envs import make_config
+from noma_envs.config import TaskConfig
 
 TASK = "NOMA-MultiCell-v0"
 RIVALS = ("mdrl-ul", "dqn-ddpg", "ddpg-ul", "drla", "mdrla")
@@ -142,7 +143,7 @@ def ablation(lab: Lab) -> None:
     )
 
 
-def _constant(gains: Any, pairs: Any, config: Any, weights: Any = None, *, cell_w: float) -> np.ndarray:
+def _constant(gains: Any, pairs: Any, config: TaskConfig, weights: Any = None, *, cell_w: float) -> np.ndarray:
     return np.full(np.shape(pairs), cell_w / config.subchannels)
 
 

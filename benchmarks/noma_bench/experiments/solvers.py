@@ -13,10 +13,11 @@ from noma_agents.multicell.solvers.alternating import Search
 from noma_bench import protocol
 from noma_bench.experiments.lab import Lab, Study
 from noma_envs import clustering, make_config, multicell
+from noma_envs.config import TaskConfig
 from noma_envs.multicell import MultiCellConfig
 
 
-def _played(agent: str, config: Any, observations: np.ndarray) -> tuple[Any, str]:
+def _played(agent: str, config: TaskConfig, observations: np.ndarray) -> tuple[Any, str]:
     """An agent's actions, one `predict` a slot, and the mean milliseconds of CPU time."""
     policy = load(agent, config)
     policy.predict(observations[0])

@@ -12,12 +12,14 @@ from noma_agents.scheduling.classical import DelayAware, ProportionalFair
 from noma_bench import evaluate, leaderboard, protocol, statistics
 from noma_bench.experiments.lab import Lab, Lines, Study
 from noma_bench.experiments.tuning import tune
+from noma_bench.metrics import jain
 from noma_envs import make_config, multicell
+from noma_envs.config import TaskConfig
 
 FAIR, TRAFFIC = "NOMA-MultiCellFair-v0", "NOMA-MultiCellTraffic-v0"
 
 
-def _metrics(lab: Lab, policy: Any, config: Any) -> dict[str, np.ndarray]:
+def _metrics(lab: Lab, policy: Any, config: TaskConfig) -> dict[str, np.ndarray]:
     return protocol.measure(protocol.play(policy, config, "test", lab.episodes), config)
 
 
@@ -84,7 +86,7 @@ def frontier(lab: Lab) -> None:
         "OMA: sharing the time": [share * rates(1) + (1 - share) * rates(0) for share in np.linspace(1, 0.2, 9)],
     }
     lines: Lines = {
-        name: ([protocol.jain(r).mean() for r in curve], [r.sum(1).mean() / 1e6 for r in curve])
+        name: ([jain(r).mean() for r in curve], [r.sum(1).mean() / 1e6 for r in curve])
         for name, curve in curves.items()
     }
     lab.series(

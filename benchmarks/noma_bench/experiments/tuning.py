@@ -9,6 +9,7 @@ from noma_bench import protocol
 from noma_bench.experiments.grant_free import grant_free_rules
 from noma_bench.experiments.lab import Lab, Study
 from noma_envs import make_config
+from noma_envs.config import TaskConfig
 
 _HIGH, _LOW = (1e-3, 3e-3, 1e-2), (3e-4, 1e-3, 3e-3)
 GRID = {
@@ -34,7 +35,7 @@ def grid(lab: Lab) -> None:
     lab.compare("tuning", "Validation scores of seed 0 after 128,000 slots", "setting", points, plot=False)
 
 
-def tune(kind: Any, config: Any, quick: bool = False) -> tuple[list[float], float]:
+def tune(kind: Any, config: TaskConfig, quick: bool = False) -> tuple[list[float], float]:
     """A classical scheduler's best parameters on validation, by Nelder and Mead's method, and its reward."""
     from scipy.optimize import minimize
 

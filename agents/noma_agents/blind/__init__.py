@@ -1,0 +1,1 @@
+"""Agents that fit every task, because they look at nothing."""
