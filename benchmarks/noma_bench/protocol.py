@@ -142,6 +142,8 @@ def score(
     if interface.get("power", "agent") != "agent" and group != "model":
         group = f"allocator {interface['power']}"
     helped_by = sight.help_of(group, getattr(policy, "helped_by", "nothing"))
+    if group == "learned" and helped_by != "nothing":
+        group = "model"
     kept = tally(policy, config, split, episodes, name)
     if not np.isfinite(kept.rewards).all():
         raise ValueError(f"{name} has no score: some of its rewards are not finite")

@@ -14,7 +14,7 @@ from noma_bench.evaluation import evaluate
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
 from noma_bench.lineup import ENTRIES, lineup, other_sizes, twins
-from noma_bench.results import COMMITTED, Result
+from noma_bench.results import COMMITTED, Result, committed
 from noma_envs import checks
 from noma_envs.tasks import departures
 
@@ -57,8 +57,9 @@ def publish(
 
 
 def _train(task: str, folder: Path, agents: tuple[str, ...]) -> None:
-    jobs = lineup(task, folder, agents) + twins(task, folder, agents)
-    jobs += [job for job in other_sizes(task, folder) if job.agent in agents]
+    have = {result.name for result in committed(task)}  # an anchor that is not named is scored only if missing
+    jobs = [job for job in lineup(task, folder, agents) if job.agent in agents or job.agent not in have]
+    jobs += twins(task, folder, agents) + [job for job in other_sizes(task, folder) if job.agent in agents]
     raise_failures(finish(jobs, Workers()))
     rivals: dict[str, list[Job]] = {}
     for job in jobs:
