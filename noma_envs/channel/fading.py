@@ -44,9 +44,8 @@ def fade_independently(streams: Rows, mask: Rows, mean_gains: Rows, gains: Rows)
 
 
 @formula
-def evolve(streams: np.ndarray, b: int, correlations: np.ndarray, bits: np.ndarray, taps: np.ndarray) -> None:
-    """One AR(1) step of `taps[b]`, real parts then imaginary: h <- rho h + sqrt(1 - rho^2) w."""
-    fill(streams, b, bits)
+def evolve(b: int, correlations: np.ndarray, bits: np.ndarray, taps: np.ndarray) -> None:
+    """One AR(1) step of `taps[b]` on fresh `bits`, real parts then imaginary: h <- rho h + sqrt(1 - rho^2) w."""
     size, keep = taps.shape[2], correlations[b, 0]
     phase_bits = bits[size:]
     if correlations.shape[1] == 1:
@@ -65,31 +64,44 @@ def _renew(taps: np.ndarray, b: int, i: int, keep: float, size_bits: int, phase_
     taps[b, 1, i] = keep * taps[b, 1, i] + renew * imag
 
 
+@formula
+def _power(real: float, imag: float, steady: float) -> float:
+    """Of the scattered paths and the steady one together, scaled to a mean of 1."""
+    return ((real + steady) * (real + steady) + imag * imag) / (ONE + steady * steady)
+
+
 @kernel
 def fade_in_time(
     streams: Rows,
     mask: Rows,
     correlations: Rows,
     direct: Rows,
+    thrifty: bool,
     taps: Rows,
     mean_gains: Rows,
     gains: Rows,
 ) -> None:
-    """Every gain has a tap of its own, correlated from slot to slot. A correlation of 0 starts the taps afresh."""
+    """Every gain has a tap of its own, correlated from slot to slot. A correlation of 0 starts the taps afresh.
+
+    Random bits are half of the cost. A `thrifty` draw takes its phase from the nine bits that its size leaves unused.
+    """
     batch = len(mask)
     mean, out = mean_gains.reshape(batch, -1), gains.reshape(batch, -1)
-    bits = bit_buffer(2 * out.shape[1])
+    size = out.shape[1]
+    bits = bit_buffer(2 * size)
+    drawn_bits, phase_bits = bits[: size + size % 2 if thrifty else 2 * size], bits[size:]
     for b in range(batch):
         if not mask[b]:
             continue
-        evolve(streams, b, correlations, bits, taps)
+        fill(streams, b, drawn_bits)
+        for i in range(size if thrifty else 0):
+            phase_bits[i] = bits[i] << np.uint32(23)
+        evolve(b, correlations, bits, taps)
         if direct.shape[1]:
-            for i in range(out.shape[1]):
-                steady = direct[b, i]
-                real = taps[b, 0, i] + steady
-                out[b, i] = mean[b, i] / (ONE + steady * steady) * (real * real + taps[b, 1, i] * taps[b, 1, i])
+            for i in range(size):
+                out[b, i] = mean[b, i] * _power(taps[b, 0, i], taps[b, 1, i], direct[b, i])
         else:
-            for i in range(out.shape[1]):
+            for i in range(size):
                 out[b, i] = mean[b, i] * (taps[b, 0, i] * taps[b, 0, i] + taps[b, 1, i] * taps[b, 1, i])
 
 
@@ -143,25 +155,24 @@ def fade_in_time_and_frequency(
 ) -> None:
     """For one site. Every user has a tap for each of `frequency_modes`; with a single mode, fading is flat."""
     batch, _, subcarriers, users = gains.shape
-    count = modes.shape[1]
+    count, rician = modes.shape[1], direct.shape[1] > 0
     bits = bit_buffer(2 * count * users)
     field = np.empty((2, subcarriers), np.float32)
     out = gains.reshape(batch, -1)
     for b in range(batch):
         if not mask[b]:
             continue
-        evolve(streams, b, correlations, bits, taps)
-        for k in range(users):
-            steady = direct[b, k] if direct.shape[1] else ZERO
-            mean = mean_gains[b, 0, 0, k] / (ONE + steady * steady)
-            if count == 1:
-                real = taps[b, 0, k] + steady
-                gain = mean * (real * real + taps[b, 1, k] * taps[b, 1, k])
+        fill(streams, b, bits)
+        evolve(b, correlations, bits, taps)
+        if count == 1 and not rician:
+            for k in range(users):
+                gain = mean_gains[b, 0, 0, k] * (taps[b, 0, k] * taps[b, 0, k] + taps[b, 1, k] * taps[b, 1, k])
                 for j in range(subcarriers):
                     out[b, np.uint64(j * users + k)] = gain
-                continue
+            continue
+        for k in range(users):
             for j in range(subcarriers):
-                field[0, j], field[1, j] = steady, ZERO
+                field[0, j] = field[1, j] = 0
             for mode in range(0, count, 3):  # three at a time, which saves most loads and stores; spare ones count 0
                 two, three = min(mode + 1, count - 1), min(mode + 2, count - 1)
                 x1, y1 = taps[b, 0, k * count + mode], taps[b, 1, k * count + mode]
@@ -172,5 +183,10 @@ def fade_in_time_and_frequency(
                     v1, v2, v3 = modes[1, mode, j], modes[1, two, j], modes[1, three, j]
                     field[0, j] = field[0, j] + (x1 * u1 - y1 * v1) + (x2 * u2 - y2 * v2) + (x3 * u3 - y3 * v3)
                     field[1, j] = field[1, j] + (x1 * v1 + y1 * u1) + (x2 * v2 + y2 * u2) + (x3 * v3 + y3 * u3)
-            for j in range(subcarriers):
-                gains[b, 0, j, k] = mean * (field[0, j] * field[0, j] + field[1, j] * field[1, j])
+            mean = mean_gains[b, 0, 0, k]
+            if rician:
+                for j in range(subcarriers):
+                    gains[b, 0, j, k] = mean * _power(field[0, j], field[1, j], direct[b, k])
+            else:
+                for j in range(subcarriers):
+                    gains[b, 0, j, k] = mean * (field[0, j] * field[0, j] + field[1, j] * field[1, j])

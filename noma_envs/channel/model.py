@@ -76,7 +76,7 @@ class ModelChannel(Channel):
     def __init__(self, model: Model, bands: int, batch: int, threads: int) -> None:
         scenario, propagation = model.scenario, model.propagation
         super().__init__(scenario, batch)
-        self.propagation, self.threads = propagation, threads
+        self.threads = threads
         self.streams = np.zeros((batch, 4), np.uint64)
         self.gains = np.zeros((batch, scenario.cells, bands, scenario.total_users), np.float32)
         self.terrain = terrain = Terrain(model, self.mean_bands(), batch, threads)
@@ -85,7 +85,8 @@ class ModelChannel(Channel):
         self.association = Association(scenario, self.serving, self.roster, threads)
         self.tapped = propagation.fading_correlation != 0 or propagation.rician_k_db is not None
         self.taps = np.zeros((batch, 2, self.tap_count()), np.float32)
-        by_user = propagation.fading_correlation is None and scenario.min_speed_m_s is not None
+        self.by_speed = propagation.fading_correlation is None
+        by_user = self.by_speed and scenario.min_speed_m_s is not None
         self.correlations = np.zeros((batch, self.tap_count() if by_user else 1), np.float32)
         self.afresh = np.zeros((batch, 1), np.float32)
         self.direct = np.zeros((batch, self.band_means[0].size * (propagation.rician_k_db is not None)), np.float32)
@@ -121,7 +122,7 @@ class ModelChannel(Channel):
         self.streams[:] = opened
         if self.scenario.associates:
             self.association.restart(self.preferences, mask, terrain.placed)
-        if self.propagation.fading_correlation is None:
+        if self.by_speed:
             by_user = fading.correlation_after(terrain.tracks[mask, :, STEP], numbers["carrier_hz"][mask, None])
             self.correlations[mask] = self.by_tap(by_user) if self.correlations.shape[1] > 1 else by_user[:, :1]
         else:
@@ -148,7 +149,7 @@ class ModelChannel(Channel):
     def fade(self, mask: np.ndarray, correlations: np.ndarray) -> None:
         if self.tapped:
             spread(fading.fade_in_time, self.threads)(
-                self.streams, mask, correlations, self.direct, self.taps, self.band_means, self.gains
+                self.streams, mask, correlations, self.direct, self.by_speed, self.taps, self.band_means, self.gains
             )
         else:
             spread(fading.fade_independently, self.threads)(self.streams, mask, self.band_means, self.gains)
