@@ -20,7 +20,7 @@ from noma_agents.storage import stamped, unstamped
 from noma_envs.config import TaskConfig
 from noma_envs.identity import may_be_same, rebuildable
 from noma_envs.multicell import MultiCellConfig
-from noma_envs.tasks import TASKS, completed, departures
+from noma_envs.tasks import TASKS, completed, departures, typed_id
 
 FORMAT_VERSION = 1
 
@@ -132,4 +132,4 @@ def _train_command(name: str, config: TaskConfig) -> str:
     changes = {task: departures(task, wanted) for task, defaults in TASKS.items() if alike(defaults, config)}
     task = min(changes, key=lambda task: len(changes[task]))
     keywords = [f"{key}={value}" for key, value in changes[task].items()]
-    return shlex.join(["noma", "train", name, "--task", task, *(["--env", *keywords] if keywords else [])])
+    return shlex.join(["noma", "train", name, "--task", typed_id(task), *(["--env", *keywords] if keywords else [])])

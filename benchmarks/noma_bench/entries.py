@@ -137,7 +137,8 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
     weights = Weights.open(path)
     task = task or task_id(weights.task)
     trained = traces.inheritable(weights.config, keywords) if task == weights.task else {}
-    weights.require([key for key in trained if key not in (*keywords, "reward")])  # scores ignore `reward`
+    supplied = [key for key, value in make_config(task).describe().items() if not rebuildable(value)]  # such as parts
+    weights.require([key for key in trained if key not in (*keywords, *supplied, "reward")])  # scores ignore `reward`
     rebuilt = {key: value for key, value in trained.items() if rebuildable(value)}
     if "power" in keywords:
         rebuilt.pop("action_format", None)

@@ -9,6 +9,7 @@ from noma_envs.tasks import grant_free, min_rate, papers, power_control, urban
 
 TASKS: dict[str, TaskConfig] = papers.TASKS | min_rate.TASKS | grant_free.TASKS | power_control.TASKS | urban.TASKS
 BUILT_IN = tuple(TASKS)
+_TYPED: dict[str, str] = {}  # each id that was named as module:id, in that form
 
 
 class OwnId(str):
@@ -34,12 +35,18 @@ def task_id(task: str) -> str:
             importlib.import_module(module.removesuffix(".py"))
         except (ModuleNotFoundError, ValueError, TypeError) as error:
             raise ValueError(f"cannot import {module!r} for the task {task!r}: {error}") from error
+        _TYPED[task] = f"{module}:{task}"
     if task not in TASKS:
         raise ValueError(
             f"unknown task {task!r}. {checks.suggest(str(task), TASKS)} A task of your own is known once its module "
             "is imported, or as module:id"
         )
     return task if task in BUILT_IN else OwnId(task)
+
+
+def typed_id(task: str) -> str:
+    """An id as a new process needs it, for a command that we print."""
+    return _TYPED.get(task, task)
 
 
 def make_config(task: str, **keywords: Any) -> Any:

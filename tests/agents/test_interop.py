@@ -7,10 +7,15 @@ from stable_baselines3 import PPO
 from torchrl.envs import GymEnv, check_env_specs, step_mdp
 
 import noma_envs
+from noma_agents.adapters import adapted
+from noma_agents.agent import INTERFACE
+from noma_agents.decentralised import masks_from_views
 from noma_agents.episodes import split_seed
-from noma_agents.interop.torchrl import NomaTorchEnv
+from noma_agents.interop.torchrl import NomaTorchEnv, TorchPolicy
 from noma_agents.sb3 import CentralVecEnv, SharedVecEnv
 from noma_agents.sb3.trained import TrainedPolicy
+from noma_bench import protocol
+from noma_bench.entries import resolve
 from support import LARGE, MULTI, row
 
 SETUPS = [(task, {}) for task in noma_envs.TASKS] + [
@@ -130,34 +135,92 @@ def test_torchrl_resets_and_steps_some_environments_only(keywords):
             assert (steps["next", "info", "sum_rate_bps"] > 0).all()
 
 
-class PairAndLevel:
-    """The discrete action in two parts, as a team with MultiDiscrete actions has it."""
-
-    def action_space(self):
-        return gym.spaces.MultiDiscrete([6, 10])
-
-    def join(self, actions, lead):
-        return np.asarray(actions) @ [10, 1]
-
-
-def test_multidiscrete_agents_work_in_every_adapter(monkeypatch):
-    config = noma_envs.make_config(MULTI, power="agent", action_format="discrete")
-    for name in ("action_space", "join"):
-        monkeypatch.setattr(config.team, name, getattr(PairAndLevel(), name))
+def test_multidiscrete_agents_work_in_every_adapter():
+    config = noma_envs.make_config(MULTI, power="agent", action_format="factored")
     shared, turns = SharedVecEnv(config, 1), noma_envs.aec_env(config)
     shared.seed(0), shared.reset(), turns.reset(seed=split_seed("training", 0))
-    expected = shared.step(np.tile([4, 7], (12, 1)))[1][0]
-    assert shared.action_masks().shape == (12, 16)
+    expected = shared.step(np.tile([1, 3, 7], (12, 1)))[1][0]
+    assert shared.action_masks().shape == (12, 18)
     with pytest.raises(ValueError, match="action"):
-        turns.step(np.array([6, 0]))
+        turns.step(np.array([4, 0, 0]))
     for _ in range(12):
-        turns.step(np.array([4, 7]))
+        turns.step(np.array([1, 3, 7]))
     assert turns.last()[1] == pytest.approx(expected)
-    for numbered, action in ((False, torch.tensor([4, 7]).expand(1, 12, 2)), (True, torch.full((1, 12), 47))):
+    for numbered, action in ((False, torch.tensor([1, 3, 7]).expand(1, 12, 3)), (True, torch.full((1, 12), 77))):
         env = NomaTorchEnv(config, 1, numbered=numbered)
         check_env_specs(env)
         env.set_seed(0)
         assert env.step(env.reset().set(("agents", "action"), action))["next", "agents", "reward"][0, 0] == expected
+
+
+class Tilt(noma_envs.Part):
+    def actions(self, config):
+        return {"tilt": noma_envs.Per("cell", choices=3)}
+
+    def after(self, state, slot):
+        slot.reward = slot.reward + slot.action["tilt"].sum(axis=1)
+
+
+MOVING = {"association": "strongest", "max_users": 7, "coverage": False}
+INTERFACES = [
+    {"power": "agent", "action_format": "factored", "agents": "cell", "observation": "local"},
+    {"action_format": "factored", "observation": "neighbours", **MOVING},
+    {"parts": [Tilt()], "observation": "local", **MOVING},
+    {"parts": [Tilt()], "power": "agent", "action_format": "box", "agents": "cell"},
+]
+
+
+@pytest.mark.parametrize("keywords", INTERFACES, ids=lambda keywords: ",".join(keywords))
+def test_an_sb3_model_of_any_interface_is_trained_and_found_by_its_spaces(tmp_path, keywords):
+    env = SharedVecEnv(MULTI, 2, episode_length=3, **keywords)
+    model = PPO("MlpPolicy", env, n_steps=4, batch_size=8, n_epochs=1, seed=0).learn(1)
+    model.save(tmp_path / "model.zip")
+    problem = {key: value for key, value in keywords.items() if key not in INTERFACE} | {"episode_length": 3}
+    for source in (model, tmp_path / "model.zip"):
+        entry = resolve(source, MULTI, problem)
+        assert entry.config.describe() == env.config.describe()
+    assert protocol.score(entry.policy, MULTI, entry.config, "model", "validation", 2).acts == "per agent"
+
+
+class LastAllowed(torch.nn.Module):
+    """A numbered actor that takes the highest choice that its mask allows, and counts the slots in its memory."""
+
+    def __init__(self):
+        super().__init__()
+        self.unused = torch.nn.Parameter(torch.zeros(1))
+
+    def forward(self, data):
+        masks = data["agents", "action_mask"]
+        data["agents", "action"] = (masks * torch.arange(masks.shape[2])).argmax(2)
+        data["next", "agents", "slots"] = data.get(("agents", "slots"), torch.zeros(masks.shape[:2])) + 1
+        return data
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [*INTERFACES[1:3], {"users": (2, 3, 5), "action_format": "factored"}],
+    ids=lambda keywords: ",".join(keywords),
+)
+def test_masks_follow_the_roster_in_training_and_in_scoring(keywords):
+    env = NomaTorchEnv(MULTI, 4, numbered=True, episode_length=3, **keywords)
+    check_env_specs(env)
+    check_env_specs(NomaTorchEnv(env.config, 2))
+    env.set_seed(0)
+    data, masks = env.reset(), env.env.action_masks()
+    views = data["agents", "observation"].numpy()
+    assert (masks_from_views(env.config, views) == masks).all()
+    assert (masks[0] != masks[1:]).any() == ("association" in keywords)
+    entries = np.split(masks, np.cumsum(env.env.single_action_space.nvec)[:-1], axis=2)
+    last = np.stack([(entry * np.arange(entry.shape[2])).argmax(2) for entry in entries], 2).reshape(48, -1)
+    policy = TorchPolicy(LastAllowed(), env.config, numbered=True)
+    actions, memory = policy.predict(views.reshape(48, -1))
+    assert (actions == last).all() and (policy.predict(views.reshape(48, -1), memory)[1]["agents", "slots"] == 2).all()
+    assert protocol.score(adapted(policy, env.config), MULTI, env.config, "last", "validation", 2).acts == "per agent"
+
+    shared = SharedVecEnv(env.config, 2)
+    model = MaskablePPO("MlpPolicy", shared, n_steps=4, batch_size=96, n_epochs=1, seed=0).learn(1)
+    model.policy.action_net.bias.data[:] = 10.0 * torch.arange(masks.shape[2])
+    assert (TrainedPolicy.of(model, env.config, True).predict(views.reshape(48, -1))[0] == last).all()
 
 
 def test_torchrl_makes_our_ids_by_itself():

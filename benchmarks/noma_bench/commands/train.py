@@ -9,6 +9,7 @@ from noma_bench.commands.values import assignments, settings_like, task_id
 from noma_bench.entries import DEFAULT_TASK
 from noma_bench.executors import Workers
 from noma_bench.runs import Run
+from noma_envs.tasks import typed_id
 
 
 def run(
@@ -34,7 +35,7 @@ def run(
         out: The run folder. By default, one under runs/ that is named after all of the above.
         workers: For the labels of a supervised learner.
     """
-    typed, task, keywords = task, task_id(task), assignments(env)
+    task, keywords = task_id(task), assignments(env)
     settings = settings_like(Run.plan(agent, task, keywords, None, preset).settings, assignments(set))
     planned = Run.plan(agent, task, keywords, settings, preset, seed)
     folder, unit = out or Path("runs") / planned.name, planned.config.reward_unit
@@ -51,7 +52,7 @@ def run(
     gain = f"{rewards[0]:.3f} to {max(rewards[1:]):.3f} {unit}"
     print(f"{planned.agent}: {gain} on validation, in {record['seconds']:.0f} s")
     imported = "".join(
-        f" --{key} {shlex.quote(name)}" for key, name in (("task", typed), ("kind", agent)) if ":" in name
+        f" --{key} {shlex.quote(name)}" for key, name in (("task", typed_id(task)), ("kind", agent)) if ":" in name
     )
     command = f"noma evaluate {pasteable(folder)}{imported}"
     if planned.config.channels is None:
