@@ -32,6 +32,14 @@ def formula(function: F) -> F:
     return register_jitable(error_model="numpy", forceinline=True)(function)
 
 
+def stage(function: F) -> F:
+    """Paste `function` into its one caller before compiling. Each level of calls optimises all that it calls anew, so
+    this saves seconds where `function` itself calls large kernels.
+    """
+    _compiled_modules.add(function.__module__)
+    return numba.njit(inline="always")(function)
+
+
 def kernel(function: F) -> F:
     """Compile `function` on its first call, and keep the machine code on disk."""
     return _cached(function, nogil=True, _nrt=True)

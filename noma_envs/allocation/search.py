@@ -27,7 +27,7 @@ from noma_envs.allocation.senders import (
     reward,
     user_nats,
 )
-from noma_envs.jit import formula, kernel, small_kernel
+from noma_envs.jit import formula, kernel, small_kernel, stage
 from noma_envs.objectives.reward import efficiency
 from noma_envs.phy import mcs
 from noma_envs.rules import MIN_RATE
@@ -88,7 +88,7 @@ def search(
                     watts[b, m, n, kept[i].place] = kept[i].watts
 
 
-@formula
+@stage
 def _solve(
     seats: np.ndarray,
     kept: np.ndarray,
@@ -334,7 +334,7 @@ def _shake(seats: np.ndarray, rule: Record, setup: Record, base: int, random: An
     return random
 
 
-@formula
+@stage
 def _raise_lowest(
     seats: np.ndarray,
     kept: np.ndarray,
