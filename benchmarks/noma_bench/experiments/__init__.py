@@ -1,6 +1,7 @@
 """The experiments of `noma reproduce`. Each module has a `STUDIES` dict of functions that take a `Lab`."""
 
 EXPERIMENTS = {
+    "links": "links",
     "mdrl-ul": "mdrl_ul",
     "s-lstm-uc": "s_lstm_uc",
     "solvers": "solvers",

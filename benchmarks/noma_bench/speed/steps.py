@@ -16,6 +16,9 @@ BATCH = 1024
 
 _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     *((MULTICELL, {"power": power}) for power in ("equal", "ulnn")),
+    *((MULTICELL, {"power": power, "places": 3}) for power in ("equal", "dinkelbach")),
+    *((MULTICELL, {"power": power, "direction": "uplink"}) for power in ("equal", "dinkelbach")),
+    *((MULTICELL, {"power": power, "rate_model": "mcs"}) for power in ("equal", "dinkelbach")),
     *((MULTICELL, {"power": "agent", "action_format": one}) for one in ("dict", "box", "discrete")),
     *((MULTICELL, {"reward": one}) for one in ("cell", "difference", "over_greedy")),
     (MULTICELL, {"power": "agent", "split": "agent"}),
