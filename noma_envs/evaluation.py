@@ -17,16 +17,17 @@ An array that is not there has no rows.
 import numpy as np
 
 from noma_envs._kernels.fastmath import exp
-from noma_envs.jit import formula, kernel, lean_kernel, small_kernel
+from noma_envs.jit import formula, lean_kernel, small_kernel
 from noma_envs.objectives.reward import team_reward
 from noma_envs.phy import mcs
 from noma_envs.phy.decoding import decode, shannon_rates
 from noma_envs.phy.interference import load_psi
 from noma_envs.phy.lanes import (
+    BACKOFF,
+    DRAW,
     KNOWN_PSI,
     LINK_W,
     MIN_SINR,
-    NOBODY,
     RATE_BPS,
     SINR,
     TRUE_PSI,
@@ -74,7 +75,7 @@ def play(
         _settle(lanes, members, weights, rules, start, count, sinrs, user_rates_bps, sum_rates_bps, rewards)
 
 
-@kernel
+@lean_kernel
 def play_blocks(
     gains: Rows,
     known: Rows,
@@ -100,32 +101,36 @@ def play_blocks(
     `blocks` and `block_errors`, each `[B, K]`, arrive as zeros and count what each user was sent, and lost.
     """
     _, cells, subchannels, places = members.shape
-    links = cells * subchannels
+    links, min_sinr = cells * subchannels, rules[0].min_sinr
     width = lanes.shape[2] // links
-    backoffs, own_draws = np.ones(lanes.shape[1:], np.float32), np.ones(lanes.shape[1:], np.float32)
     for start in range(0, len(gains), width):
         count = min(width, len(gains) - start)
         load_plan(members, weights, power_w, member_power_w, with_watts, start, count, lanes)
         for u in range(places):
-            for i in range(count * links):
-                b, k = start + i // links, 0 if lanes[USER, u, i] == NOBODY else np.int64(lanes[USER, u, i])
-                backoffs[u, i], own_draws[u, i] = (
-                    exp(offsets_db[b, k] * mcs.NEPERS_PER_DB),
-                    draws[b, i % subchannels, k],
-                )
-                lanes[MIN_SINR, u, i] = rules[0].min_sinr * backoffs[u, i]
+            i = np.uint64(0)
+            for b in range(np.uint64(start), np.uint64(start + count)):
+                for m in range(cells):
+                    for n in range(subchannels):
+                        k = np.uint64(max(members[b, m, n, u], 0))
+                        lanes[BACKOFF, u, i], lanes[DRAW, u, i], i = offsets_db[b, k], draws[b, n, k], i + np.uint64(1)
+            for lane in range(count * links):
+                lanes[BACKOFF, u, lane] = exp(lanes[BACKOFF, u, lane] * mcs.NEPERS_PER_DB)
+                lanes[MIN_SINR, u, lane] = min_sinr * lanes[BACKOFF, u, lane]
         _plan(gains, known, members, rules, power_w, strong_shares, with_watts, member_power_w, start, count, lanes)
         decode(lanes, rules, np.int64(KNOWN_PSI))
-        mcs.choose_schemes(lanes, backoffs)
-        load_psi(gains, members, power_w, member_power_w, rules, start, count, lanes, np.int64(TRUE_PSI))
-        decode(lanes, rules, np.int64(TRUE_PSI))
-        mcs.deliver(lanes, rules, own_draws)
+        mcs.choose_schemes(lanes)
+        if len(known):
+            load_psi(gains, members, power_w, member_power_w, rules, start, count, lanes, np.int64(TRUE_PSI))
+            decode(lanes, rules, np.int64(TRUE_PSI))
+        mcs.deliver(lanes, rules, np.int64(TRUE_PSI if len(known) else KNOWN_PSI))
         for u in range(places):
-            for i in range(count * links):
-                if lanes[WATTS, u, i] > 0:
-                    b, k = start + i // links, np.int64(lanes[USER, u, i])
-                    blocks[b, k] += 1
-                    block_errors[b, k] += lanes[RATE_BPS, u, i] == 0
+            for e in range(count):
+                b = np.uint64(start + e)
+                for i in range(np.uint64(e * links), np.uint64((e + 1) * links)):
+                    sent = lanes[WATTS, u, i] > 0
+                    k = np.uint64(lanes[USER, u, i] if sent else 0)
+                    blocks[b, k] += sent
+                    block_errors[b, k] += sent & (lanes[RATE_BPS, u, i] == 0)
         _settle(lanes, members, weights, rules, start, count, sinrs, user_rates_bps, sum_rates_bps, rewards)
 
 

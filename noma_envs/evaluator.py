@@ -6,6 +6,7 @@ from noma_envs import evaluation
 from noma_envs.objectives.reward import by_cell, cell_rewards
 from noma_envs.part import Info, Slot
 from noma_envs.phy.lanes import new_lanes
+from noma_envs.plan import link_watts
 from noma_envs.rules import NO_MEMBER_VALUES
 from noma_envs.threads import spread
 
@@ -34,7 +35,7 @@ class Evaluator:
         members, power_w = plan.members, plan.power_w
         member_power_w, user_rates, sum_rates, slot.reward = map(np.ndarray.copy, slot.blanks)
         if with_watts := power_w.ndim == 4:
-            member_power_w, power_w = power_w, power_w.sum(axis=3)
+            member_power_w, power_w = power_w, link_watts(power_w)
         sinrs = np.empty(members.shape, np.float32) if self.with_sinrs else NO_MEMBER_VALUES
         slot.members, slot.power_w, slot.member_power_w, slot.sinrs = members, power_w, member_power_w, sinrs
         slot.user_rates_bps = user_rates

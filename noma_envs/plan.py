@@ -29,6 +29,14 @@ class Plan:
         return replace(self, power_w=power_w)
 
 
+def link_watts(member_power_w: np.ndarray) -> np.ndarray:
+    """`[B, M, N]` from `[B, M, N, U]`. NumPy's own sum is ten times slower over so short an axis."""
+    power_w = member_power_w[..., 0].copy()
+    for place in range(1, member_power_w.shape[3]):
+        power_w += member_power_w[..., place]
+    return power_w
+
+
 class PlanOutcome(NamedTuple):
     """NumPy arrays, or torch tensors."""
 

@@ -14,6 +14,7 @@ from noma_envs.allocation.settings import Allocation, Allocator
 from noma_envs.objectives.settings import Goal
 from noma_envs.part import Slot
 from noma_envs.phy.settings import Links
+from noma_envs.plan import link_watts
 from noma_envs.rules import NO_WEIGHTS, WEIGHTED
 from noma_envs.scenario.settings import Scenario
 from noma_envs.threads import spread
@@ -59,7 +60,8 @@ def dinkelbach(gains: Any, pairs: Any, config: Problem, weights: Any = None, mem
 def equal_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) -> np.ndarray:
     """It asks for too much where `limit` will share it out."""
     if config.phy.uplink:
-        return slot.user_power_w[np.arange(len(members))[:, None, None, None], members].astype(np.float32)
+        budgets_w = slot.user_power_w.astype(np.float32)
+        return budgets_w.take(members + np.arange(0, budgets_w.size, budgets_w.shape[1])[:, None, None, None])
     return (slot.max_power_w / members.shape[2]).astype(np.float32).repeat(members.shape[2]).reshape(members.shape[:3])
 
 
@@ -67,7 +69,7 @@ def default_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int
     """Under the slot's `known` gains, `weights` and budgets: for each member if `by_member`, or else for each link."""
     if not is_pairwise(config):
         watts = searched_watts(config, slot, members, threads)
-        return watts if by_member(config) else watts.sum(axis=3)
+        return watts if by_member(config) else link_watts(watts)
     power_w = np.empty(members.shape[:3], np.float32)
     spread(allocate, threads)(
         slot.known, members, slot.weights, slot.max_power_w, config.rules, rounds(config), power_w

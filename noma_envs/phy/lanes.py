@@ -21,7 +21,8 @@ SINR = 8
 RATE_BPS = 9
 MIN_SINR = 10
 SPARE = 11  # three fields that any stage may use
-FIELDS = 14
+BACKOFF, DRAW, THRESHOLD, EFFICIENCY = range(14, 18)  # of link adaptation
+FIELDS = 18
 
 NOBODY = np.float32(2**30)  # loses every tie
 

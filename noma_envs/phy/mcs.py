@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, ZERO, exp, log
-from noma_envs.jit import formula, kernel
+from noma_envs.jit import formula, small_kernel
 from noma_envs.phy.decoding import stronger
-from noma_envs.phy.lanes import RATE_BPS, SINR, SPARE, TRUE_PSI, UNDECODED, WATTS
+from noma_envs.phy.lanes import BACKOFF, DRAW, EFFICIENCY, RATE_BPS, SINR, SPARE, THRESHOLD, UNDECODED, WATTS
 from noma_envs.phy.member import sinr
 
 # 3GPP TS 38.214, table 5.1.3.1-1: for each number of bits a symbol, the code rates times 1024.
@@ -20,7 +20,7 @@ GAP_DB, GAP_DB_PER_BIT = 1.0, 0.25  # what a block needs above Shannon's SINR, f
 ERROR_SLOPE = np.float32(np.log(81) / (1.2 * np.log(10) / 10))  # errors rise from 10% to 90% within 1.2 dB
 NEPERS_PER_DB = np.float32(np.log(10) / 10)
 
-SCHEME = SPARE + 2  # the field of the lanes that holds each member's row of the table
+_MARGIN = SPARE
 
 
 def threshold(efficiency: Any) -> Any:
@@ -42,42 +42,49 @@ def least_sinr(efficiency: float) -> float:
 
 
 @formula
-def error_probability(block_sinr: Any, block_threshold: Any) -> Any:
-    """A logistic curve in dB, for a kernel's float32 numbers."""
-    margin = ERROR_SLOPE * log(block_sinr / block_threshold)
-    return ONE / (ONE + np.float32(9) * exp(min(max(margin, np.float32(-60)), np.float32(60))))
+def needed_margin(draw: Any) -> Any:
+    """The SINR, over its block's threshold, at which the error probability falls to a uniform `draw`.
+
+    The probability is a logistic curve in dB: 1 / (1 + 9 (SINR / threshold)^ERROR_SLOPE).
+    """
+    return exp(log((ONE - draw) / (np.float32(9) * draw)) / ERROR_SLOPE)
 
 
-@kernel
-def choose_schemes(lanes: np.ndarray, backoffs: np.ndarray) -> None:
-    """Set SCHEME to the highest row whose threshold, times `backoffs[place, link]`, the SINR reaches, or the lowest."""
+@small_kernel
+def choose_schemes(lanes: np.ndarray) -> None:
+    """Set THRESHOLD and EFFICIENCY to the highest row that the SINR reaches after its BACKOFF, or to the lowest."""
     for u in range(lanes.shape[1]):
-        for i in range(lanes.shape[2]):
-            lanes[SCHEME, u, i] = ZERO
-        for row in range(1, len(THRESHOLDS)):
-            for i in range(lanes.shape[2]):
-                lanes[SCHEME, u, i] += ONE if lanes[SINR, u, i] >= THRESHOLDS[row] * backoffs[u, i] else ZERO
+        sinrs, backoffs, rows = lanes[SINR, u], lanes[BACKOFF, u], lanes[SPARE, u]
+        for i in range(len(rows)):
+            rows[i] = ZERO
+        for needed in THRESHOLDS[1:]:
+            for i in range(len(rows)):
+                rows[i] += ONE if sinrs[i] >= needed * backoffs[i] else ZERO
+        for i in range(len(rows)):
+            row = np.uint32(rows[i])
+            lanes[THRESHOLD, u, i], lanes[EFFICIENCY, u, i] = THRESHOLDS[row], EFFICIENCIES[row]
 
 
-@kernel
-def deliver(lanes: np.ndarray, rules: np.ndarray, draws: np.ndarray) -> None:
-    """Set RATE_BPS from the true SINRs. A block is lost if its receiver's draw is under its error probability.
+@small_kernel
+def deliver(lanes: np.ndarray, rules: np.ndarray, field: int) -> None:
+    """Set RATE_BPS from the true SINRs. A block is lost if its receiver's DRAW is under its error probability.
 
     A member must first decode every block that it cancels. In the downlink that happens at its own receiver, so its own
-    draw decides them all.
+    draw decides them all. `field` holds the true values of psi.
     """
-    rule, (_, places, links) = rules[0], lanes.shape
-    for i in range(links):
-        for u in range(places):
-            arrives = lanes[WATTS, u, i] > 0
-            for v in range(places):
-                cancelled = rule.sic and (stronger(lanes, v, u, i) if rule.uplink else stronger(lanes, u, v, i))
-                if not (arrives and lanes[WATTS, v, i] > 0 and (u == v or cancelled)):
-                    continue
-                if rule.uplink:
-                    heard, draw = lanes[SINR, v, i], draws[v, i]
-                else:
-                    heard = min(sinr(lanes[WATTS, v, i], lanes[TRUE_PSI, u, i], lanes[UNDECODED, v, i]), rule.max_sinr)
-                    draw = draws[u, i]
-                arrives = draw >= error_probability(heard, THRESHOLDS[np.uint64(lanes[SCHEME, v, i])])
-            lanes[RATE_BPS, u, i] = arrives * EFFICIENCIES[np.uint64(lanes[SCHEME, u, i])] * rule.subchannel_hz
+    (_, places, links), psi = lanes.shape, np.uint64(field)
+    uplink, sic, max_sinr, subchannel_hz = rules[0].uplink, rules[0].sic, rules[0].max_sinr, rules[0].subchannel_hz
+    for u in range(places):
+        for i in range(links):
+            lanes[_MARGIN, u, i] = needed_margin(lanes[DRAW, u, i])
+        for i in range(links):
+            lanes[RATE_BPS, u, i] = lanes[EFFICIENCY, u, i] * subchannel_hz if lanes[WATTS, u, i] > 0 else ZERO
+    for u in range(places):
+        for v in range(places):
+            receiver, other = (np.uint64(v), np.uint64(u)) if uplink else (np.uint64(u), np.uint64(v))
+            for i in range(links if sic or u == v else 0):
+                heard = min(sinr(lanes[WATTS, v, i], lanes[psi, u, i], lanes[UNDECODED, v, i]), max_sinr)
+                at_site = lanes[SINR, v, i]
+                lost = (at_site if uplink else heard) < lanes[THRESHOLD, v, i] * lanes[_MARGIN, receiver, i]
+                needed = (lanes[WATTS, v, i] > 0) & ((u == v) | stronger(lanes, receiver, other, i))
+                lanes[RATE_BPS, u, i] *= ZERO if lost & needed else ONE

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from noma_bench.experiments.links import HELD_SHARE, settled_errors
 from noma_envs import make_config
 from noma_envs.multicell import encode_plan, evaluate_plan
 from noma_envs.phy import mcs
@@ -181,3 +182,11 @@ def test_agents_can_play_any_split(action_format, places):
     planned = evaluate_plan(config.gains_from_observations(observations), members, watts, config)
     info = env.step(encode_plan(members, watts, config, observations))[-1]
     assert info["user_rates_bps"] == pytest.approx(planned.user_rates_bps, rel=1e-3, abs=20)
+
+
+@pytest.mark.parametrize("direction", ["downlink", "uplink"])
+@pytest.mark.parametrize("stale", [{}, {"csi_delay": 1, "fading_correlation": 0.9}])
+def test_block_errors_settle_at_a_tenth(direction, stale):
+    blocks, errors, off_table = settled_errors(4, 400, direction=direction, **stale)
+    free = off_table < HELD_SHARE * blocks
+    assert free.mean() > 0.3 and errors[free].sum() / blocks[free].sum() == pytest.approx(0.1, abs=0.02)
