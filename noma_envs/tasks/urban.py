@@ -1,5 +1,54 @@
-"""A city network."""
+"""A city network: 21 sectors, 210 walking users, stale reports and block errors."""
+
+import numpy as np
 
 from noma_envs.config import TaskConfig
+from noma_envs.multicell.config import with_defaults
+from noma_envs.scoring import Metric, Scoring, Tally, Twin
+from noma_envs.tasks.papers import FairConfig
 
-TASKS: dict[str, TaskConfig] = {}
+
+def geometric_mean_mbps(tally: Tally, config: FairConfig) -> np.ndarray:
+    """Of the users' throughputs. The utility's floor is added first and then taken off, so one 0 does not make it 0."""
+    return (np.exp(np.log(tally.throughputs_bps + config.floor_bps).mean(axis=1)) - config.floor_bps) / 1e6
+
+
+class UrbanConfig(FairConfig):
+    """TR 38.901's urban macro cells, under Fair's utility."""
+
+    sections = with_defaults(
+        FairConfig.sections,
+        cells=21,
+        sectors=3,
+        site_distance_m=500.0,
+        cell_shape="hexagon",
+        wrap_around=True,
+        min_distance_m=35.0,
+        association="strongest",
+        max_users=24,
+        speed_m_s=3.0,
+        path_loss="uma",
+        carrier_hz=3.5e9,
+        subchannels=8,
+        subchannel_hz=1.08e6,
+        noise_dbm_hz=-165.0,
+        max_power_w=40.0,
+        csi_delay=4,
+        rate_model="mcs",
+        episode_length=200,
+        action_format="factored",
+        observation="neighbours",
+        neighbours=6,
+    )
+    scoring = Scoring(
+        metrics=(Metric("geometric_mean_mbps", "geometric mean Mbit/s", geometric_mean_mbps, 3),),
+        twins=tuple(Twin("OMA twin", name, lambda config: {"access": "oma"}) for name in ("cell-alone", "proportional-fair")),
+    )
+
+    @property
+    def shown_neighbours(self) -> int | None:
+        """A local view holds only what its own cell could measure."""
+        return 0 if self.interface.observation == "local" else super().shown_neighbours
+
+
+TASKS: dict[str, TaskConfig] = {"NOMA-Urban-v0": UrbanConfig()}
