@@ -4,39 +4,60 @@ from typing import Any
 
 import numpy as np
 
+from noma_agents.multicell.agent import IN_WATTS
 from noma_agents.urban.links import Rules, best_link, pair_worth, single_worth
 from noma_agents.urban.scheduler import Scheduler
+from noma_envs import checks
 from noma_envs._kernels.fastmath import ONE, ZERO
 from noma_envs.interface.power_scale import LEVEL_SHARES
 from noma_envs.jit import formula, kernel
 
 
+_HALVINGS = np.float32([0, *2.0 ** np.arange(-11, 1)])  # of the budget
+_ROUNDING = np.float32(1 + 1e-6)
+
+
 class ProportionalFair(Scheduler):
     """Cells in turn choose each link's members and power level, and count what that takes from the other cells' links.
 
-    A sixth parameter is the logarithm of a factor on that harm, since those links can answer with other members.
+    The search starts from the last slot's watts, which are its state. A sixth parameter is the logarithm of a factor on
+    the harm, which it works out with the other links' members held fixed.
     """
 
     helped_by = "a solver"
-    tuned = {"noma": (0.0, 0.0, 0.0, 0.4, 0.0, 0.0), "oma": (0.0, 0.0, 0.0, 0.4, 0.0, 0.0)}
+    tuned = {"noma": (0.0, -2.5, -0.3, 0.4, 0.0, 0.0), "oma": (0.0, -2.5, -0.3, 0.4, 0.0, 0.0)}
     rounds = 3
-    levels = LEVEL_SHARES
 
     @classmethod
     def interface(cls, config: Any) -> dict[str, Any]:
-        return {"power": "agent", "observation": "global"}
+        return IN_WATTS | {"observation": "global"}
 
     def act(self, observations: np.ndarray) -> Any:
-        config, seen = self.config, self.config.layout.split(observations)
+        return self.predict(observations)[0]
+
+    def predict(
+        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[Any, Any]:
+        if np.ndim(observation) == 1:
+            action, state = self.predict(np.asarray(observation)[None], state)
+            return {key: one[0] for key, one in action.items()} if isinstance(action, dict) else action[0], state
+        config, observations = self.config, self.config.checked_observations(observation)
+        seen, links = config.layout.split(observations), (len(observations), config.cells, config.subchannels)
         users = self.describe_users(seen["throughputs"][..., 0], seen.get("offsets"), seen["time_left"])
-        links = (len(observations), config.cells, config.subchannels)
-        seats, power_w, shares = np.empty((*links, 2), np.int64), np.empty(links, np.float32), np.empty(links, np.float32)
+        levels = LEVEL_SHARES if config.action_format in ("factored", "discrete") else _HALVINGS
+        budgets_w = config.budgets_w.astype(np.float32)
+        power_w = np.empty(links, np.float32)
+        power_w[:] = levels[levels * config.subchannels <= 1][-1] * budgets_w[:, None]
+        if state is not None:
+            running = seen["time_left"] < 1
+            power_w[running] = checks.non_negative("state", state, links, budgets_w.max())[running]
+        seats, shares = np.empty((*links, 2), np.int64), np.empty(links, np.float32)
         _coordinate(
             self.rules, config.gains_from_observations(observations) / np.float32(config.noise_w),
-            config.roster_from_observations(observations), users, config.budgets_w.astype(np.float32), self.levels,
+            config.roster_from_observations(observations), users, budgets_w, levels,
             np.exp(np.float32(self.parameters[5])), self.rounds, seats, power_w, shares,
         )  # fmt: skip
-        return config.with_neutral_extras(self.encode(seats, power_w, shares), len(observations))
+        return config.with_neutral_extras(self.encode(seats, power_w, shares), len(observations)), power_w
 
 
 @kernel
@@ -55,23 +76,23 @@ def _coordinate(
 ) -> None:
     """`gains` are over the noise power, and `levels` are rising shares of a budget.
 
-    In round 0, each cell chooses its members alone, with all links at the highest level that they can all have.
+    In round 0, each cell chooses its members alone, for the watts that `power_w` arrives with.
     """
     batch, cells, subchannels, count = gains.shape
     own, psi = np.empty((users.shape[1], roster.shape[2]), np.float32), np.empty(roster.shape[2], np.float32)
     heard, serving = np.empty((subchannels, count)), np.empty(count, np.int64)  # noise, and the other cells' signals
-    members, worths = np.empty((subchannels, cells, 2), np.int64), np.empty(len(levels), np.float32)
-    even = (levels * subchannels <= 1).sum() - 1
+    members = np.empty((subchannels, cells, 2), np.int64)
+    choices_w, worths = np.empty(len(levels), np.float32), np.empty(len(levels), np.float32)
     for b in range(batch):
         for m in range(cells):
             for s in range(roster.shape[2]):
                 if roster[b, m, s] >= 0:
                     serving[roster[b, m, s]] = m
         heard.fill(1)
-        power_w[b].fill(0)
         for m in range(cells):
-            for n in range(subchannels if roster[b, m, 0] >= 0 else 0):
-                _set_power(gains[b], serving, m, n, levels[even] * budgets_w[m], power_w[b], heard)
+            for n in range(subchannels):
+                first_w, power_w[b, m, n] = power_w[b, m, n] if roster[b, m, 0] >= 0 else ZERO, ZERO
+                _set_power(gains[b], serving, m, n, first_w, power_w[b], heard)
         for turn in range(rounds + 1):
             for m in range(cells):
                 seated = 0
@@ -82,19 +103,22 @@ def _coordinate(
                 for n in range(subchannels):
                     for s in range(seated):
                         psi[s] = gains[b, m, n, roster[b, m, s]] / heard[n, roster[b, m, s]]
-                    low, high = (even, even + 1) if seated else (0, 1)
-                    worths.fill(0)
+                    choices_w[0], choices, worths[:] = power_w[b, m, n], 1, ZERO
                     if turn and seated:
-                        spare_w = budgets_w[m] * np.float32(1 + 1e-6) - power_w[b, m].sum() + power_w[b, m, n]
-                        low, high = 0, np.searchsorted(levels, spare_w / budgets_w[m], side="right")
+                        spare_w, choices = budgets_w[m] + power_w[b, m, n], 0
+                        for other in range(subchannels):
+                            spare_w -= power_w[b, m, other]
+                        for level in range(len(levels)):
+                            choices_w[level] = levels[level] * budgets_w[m]
+                            choices += level == 0 or choices_w[level] <= spare_w * _ROUNDING
                         _add_others(
-                            rules, gains[b], users[b], members[n], shares[b], power_w[b], heard[n], m, n, levels[:high],
-                            budgets_w[m], worths,
+                            rules, gains[b], users[b], members[n], shares[b], power_w[b], heard[n], m, n,
+                            choices_w[:choices], worths,
                         )  # fmt: skip
                     best, best_w = -ONE, ZERO
-                    for level in range(low, high):
-                        watts = levels[level] * budgets_w[m]
-                        worth, first, second, share = best_link(rules, own, psi, seated if level else min(seated, 1), watts)
+                    for level in range(choices):
+                        watts = choices_w[level]
+                        worth, first, second, share = best_link(rules, own, psi, seated if watts else 0, watts)
                         total = worth + harm_factor * worths[level]
                         if total > best:
                             best, best_w, shares[b, m, n] = total, watts, share
@@ -124,11 +148,10 @@ def _add_others(
     heard: np.ndarray,
     m: int,
     n: int,
-    levels: np.ndarray,
-    budget_w: Any,
+    choices_w: np.ndarray,
     worths: np.ndarray,
 ) -> None:
-    """Add what the other cells' links on subchannel n are worth, for each level of cell m's."""
+    """Add what the other cells' links on subchannel n are worth, for each choice of cell m's watts."""
     curves, link, _, _, pair_factor = rules
     for c in range(len(members)):
         if c == m or not power_w[c, n]:
@@ -136,10 +159,10 @@ def _add_others(
         k, j, watts = np.uint64(members[c, 0]), np.uint64(members[c].max()), power_w[c, n]
         rest_k = max(np.float32(heard[k] - np.float64(gains[m, n, k]) * power_w[m, n]), ONE)
         rest_j = max(np.float32(heard[j] - np.float64(gains[m, n, j]) * power_w[m, n]), ONE)
-        for level in range(len(levels)):
-            psi_k = gains[c, n, k] / (rest_k + gains[m, n, k] * levels[level] * budget_w)
+        for level in range(len(choices_w)):
+            psi_k = gains[c, n, k] / (rest_k + gains[m, n, k] * choices_w[level])
             if k == j:
                 worths[level] += single_worth(curves, users, k, psi_k, watts)
             else:
-                psi_j = gains[c, n, j] / (rest_j + gains[m, n, j] * levels[level] * budget_w)
+                psi_j = gains[c, n, j] / (rest_j + gains[m, n, j] * choices_w[level])
                 worths[level] += pair_factor * pair_worth(curves, link, users, k, j, psi_k, psi_j, watts, shares[c, n])
