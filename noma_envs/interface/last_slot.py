@@ -11,7 +11,7 @@ from noma_envs._kernels.fastmath import ONE, TINY, ZERO
 from noma_envs.interface.scaling import LIMIT, scale_gain, scale_ratio
 from noma_envs.jit import formula, kernel
 from noma_envs.part import Network, Part, Per, Slot, State
-from noma_envs.phy.interference import heard_by_site, heard_by_user
+from noma_envs.phy.interference import heard_by_site
 
 CELLS_PER_UNIT = 128  # cell c is observed as (c + 1) / 128, which float32 holds exactly, and no cell as 0
 BITS_PER_UNIT = 4  # of a rate, in bit/s/Hz of one subchannel
@@ -109,21 +109,33 @@ def _to_decibels(ratios: Any) -> None:
         flat[i] = scale_ratio(flat[i])
 
 
+@formula
+def _from_other_cells(gains: np.ndarray, factors: np.ndarray, serving: np.ndarray, totals: np.ndarray) -> None:
+    """Set `totals[N, K]` to the sum of `gains[M, N, K]` x `factors[M, N]` over all cells but each user's own.
+
+    This is `phy.interference.heard_by_user` for every user at once, which vectorises and is several times faster.
+    """
+    cells, subchannels, users = gains.shape
+    for n in range(subchannels):
+        for k in range(users):
+            totals[n, k] = ZERO
+    for c in range(cells):
+        for n in range(subchannels):
+            factor = factors[c, n]
+            for k in range(users):
+                heard = gains[c, n, k] * factor
+                totals[n, k] += ZERO if serving[k] == np.int32(c) else heard
+
+
 @kernel
 def _ratios(known: np.ndarray, serving: np.ndarray, per_noise: float, ratios: np.ndarray) -> None:
     batch, cells, subchannels, users = known.shape
-    others, own = np.empty(users, np.float32), np.empty(users, np.int32)
+    others, factors = np.empty((subchannels, users), np.float32), np.full((cells, subchannels), per_noise)
     for b in range(batch):
+        _from_other_cells(known[b], factors, serving[b].astype(np.int32), others)
         for k in range(users):
-            own[k] = serving[b, k]
-        for n in range(subchannels):
-            others.fill(ZERO)
-            for c in range(cells):
-                for k in range(users):
-                    gain = known[b, c, n, k]
-                    others[k] += ZERO if own[k] == np.int32(c) else gain
-            for k in range(users):
-                ratios[b, k, n] = known[b, np.uint64(own[k]), n, k] * per_noise / (others[k] * per_noise + TINY)
+            for n in range(subchannels):
+                ratios[b, k, n] = known[b, np.uint64(serving[b, k]), n, k] * per_noise / (others[n, k] + TINY)
     _to_decibels(ratios)
 
 
@@ -146,14 +158,18 @@ def _measure(
 ) -> None:
     """What each cell learns of a slot by itself. Receivers measure under the true gains."""
     batch, cells, subchannels, users = gains.shape
+    others, factors = np.empty((subchannels, users), np.float32), np.empty((cells, subchannels), np.float32)
     for b in range(batch):
-        for n in range(subchannels):
-            for m in range(cells):
-                last_powers[b, m, n] = power_w[b, m, n]
+        for m in range(cells):
+            for n in range(subchannels):
+                last_powers[b, m, n], factors[m, n] = power_w[b, m, n], power_w[b, m, n] * per_noise
                 if uplink:
                     last_interference[b, m, n] = heard_by_site(gains, members, member_power_w, per_noise, b, m, n)
-            for k in range(0 if uplink else users):
-                last_interference[b, k, n] = heard_by_user(gains, power_w, per_noise, b, serving[b, k], n, k)
+        if not uplink:
+            _from_other_cells(gains[b], factors, serving[b].astype(np.int32), others)
+            for k in range(users):
+                for n in range(subchannels):
+                    last_interference[b, k, n] = ONE + others[n, k]
         for k in range(users):
             last_rates[b, k] = min(user_rates_bps[b, k] * per_bps, LIMIT)
             last_weights[b, k] = weights[b, k] if len(weights) else ONE

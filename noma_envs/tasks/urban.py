@@ -8,9 +8,17 @@ from noma_envs.scoring import Metric, Scoring, Tally, Twin
 from noma_envs.tasks.papers import FairConfig
 
 
-def geometric_mean_mbps(tally: Tally, config: FairConfig) -> np.ndarray:
-    """Of the users' throughputs. The utility's floor is added first and then taken off, so one 0 does not make it 0."""
-    return (np.exp(np.log(tally.throughputs_bps + config.floor_bps).mean(axis=1)) - config.floor_bps) / 1e6
+def geometric_mean_bps(throughputs_bps: np.ndarray, floor_bps: float) -> np.ndarray:
+    """Over the last axis. The utility's floor is added first and then taken off, so that one 0 does not make it 0."""
+    return np.exp(np.log(throughputs_bps + floor_bps).mean(axis=-1)) - floor_bps
+
+
+def _geometric_mean_mbps(tally: Tally, config: FairConfig) -> np.ndarray:
+    return geometric_mean_bps(tally.throughputs_bps, config.floor_bps) / 1e6
+
+
+def _one_place(config: FairConfig) -> dict[str, str]:
+    return {"access": "oma"}
 
 
 class UrbanConfig(FairConfig):
@@ -41,8 +49,8 @@ class UrbanConfig(FairConfig):
         neighbours=6,
     )
     scoring = Scoring(
-        metrics=(Metric("geometric_mean_mbps", "geometric mean Mbit/s", geometric_mean_mbps, 3),),
-        twins=tuple(Twin("OMA twin", name, lambda config: {"access": "oma"}) for name in ("cell-alone", "proportional-fair")),
+        metrics=(Metric("geometric_mean_mbps", "geometric mean Mbit/s", _geometric_mean_mbps, 3),),
+        twins=tuple(Twin("OMA twin", name, _one_place) for name in ("cell-alone", "proportional-fair")),
     )
 
     @property

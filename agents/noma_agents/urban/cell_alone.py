@@ -1,5 +1,6 @@
 """What networks do today: each cell runs proportional fairness by itself, at full power."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,26 +23,32 @@ class CellAlone(Scheduler, Decentralised):
 
     sees = "local"
     needs = VIEW_NEEDS
-    tuned = {"noma": (0.0, 0.0, 0.0, 0.4, 0.0), "oma": (0.0, 0.0, 0.0, 0.4, 0.0)}
+    tuned = {"noma": (0.0, -2.5, -0.3, 0.4, 0.0), "oma": (0.0, -2.5, -0.3, 0.4, 0.0)}
 
     @classmethod
     def interface(cls, config: Any) -> dict[str, Any]:
         return {"power": "agent", "agents": "cell", "observation": "local"}
 
     def decide(self, views: np.ndarray, state: Any) -> tuple[Any, Any]:
-        config, seen = self.config, self.config.team.layout.split(views)
+        config, layout = self.config, self.config.team.layout
         links = (len(views), config.cells, config.subchannels)
-        users = self.describe_users(seen["own_throughputs"][..., 0], seen.get("own_offsets"), seen["time_left"])
+        users = self.describe_users(layout, views, "own_")
         power_w = np.empty(links, np.float32)
         power_w[:] = config.budgets_w[:, None] / config.subchannels
         seats, shares = np.empty((*links, 2), np.int64), np.empty(links, np.float32)
-        entries, by_agent = config.team.layout.entries, (views.shape[0] * views.shape[1], -1)
+        entries, by_agent = layout.entries, (views.shape[0] * views.shape[1], -1)
         _choose(
             self.rules, views.reshape(by_agent), entries["own_gains"].start, entries["ratios"].start,
             users.reshape(-1, *users.shape[2:]), power_w.reshape(by_agent), seats.reshape(-1, 2), shares.reshape(-1),
         )  # fmt: skip
-        asked_w = power_w * np.float32(config.subchannels)  # every format holds that exactly, and the cell shares it out
-        return self._by_agent(self.encode(seats, asked_w, shares), config.team.action_space()), state
+        asked_w = power_w * np.float32(
+            config.subchannels
+        )  # every format holds that exactly, and the cell shares it out
+        return self._by_agent(self.encode(seats, asked_w, shares), self._space), state
+
+    @cached_property
+    def _space(self) -> Any:
+        return self.config.team.action_space()
 
     def _by_agent(self, action: Any, space: Any) -> Any:
         """The agents' own actions stand side by side in the central one, but for the Box format's padding."""
@@ -78,4 +85,6 @@ def _choose(
             psi[i] = ONE / (ONE / gain + own_w / ratio)
         for n in range(links):
             link = agent * links + n
-            _, seats[link, 0], seats[link, 1], shares[link] = best_link(rules, users[agent], psi[n * room :], count, own_w)
+            _, seats[link, 0], seats[link, 1], shares[link] = best_link(
+                rules, users[agent], psi[n * room :], count, own_w
+            )

@@ -42,14 +42,14 @@ class ProportionalFair(Scheduler):
             action, state = self.predict(np.asarray(observation)[None], state)
             return {key: one[0] for key, one in action.items()} if isinstance(action, dict) else action[0], state
         config, observations = self.config, self.config.checked_observations(observation)
-        seen, links = config.layout.split(observations), (len(observations), config.cells, config.subchannels)
-        users = self.describe_users(seen["throughputs"][..., 0], seen.get("offsets"), seen["time_left"])
+        links = len(observations), config.cells, config.subchannels
+        users = self.describe_users(config.layout, observations)
         levels = LEVEL_SHARES if config.action_format in ("factored", "discrete") else _HALVINGS
         budgets_w = config.budgets_w.astype(np.float32)
         power_w = np.empty(links, np.float32)
         power_w[:] = levels[levels * config.subchannels <= 1][-1] * budgets_w[:, None]
         if state is not None:
-            running = seen["time_left"] < 1
+            running = config.layout.read("time_left", observations) < 1
             power_w[running] = checks.non_negative("state", state, links, budgets_w.max())[running]
         seats, shares = np.empty((*links, 2), np.int64), np.empty(links, np.float32)
         _coordinate(

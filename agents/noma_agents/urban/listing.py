@@ -6,7 +6,7 @@ from noma_agents.needs import Need, task_is
 from noma_envs.tasks.urban import UrbanConfig
 
 URBAN = task_is("the city network", UrbanConfig)
-NEEDS = (URBAN, *needs.PAIR_LINKS[1:], needs.NO_PRIORITIES)
+NEEDS = (URBAN, *needs.PAIR_LINKS[1:], needs.SIC, needs.NO_CAPS, needs.NO_PRIORITIES)
 VIEW_NEEDS = (
     *NEEDS,
     needs.NO_ADDED_ACTIONS,

@@ -9,7 +9,9 @@ from noma_agents.agent import INTERFACE, Agent
 from noma_agents.urban.links import Rules, link_curves
 from noma_agents.urban.listing import NEEDS
 from noma_envs.interface.actions import SeatControls
+from noma_envs.interface.layout import Layout
 from noma_envs.multicell import MultiCellConfig
+from noma_envs.phy.mcs import NEPERS_PER_DB
 from noma_envs.phy.outer_loop import MOST_DB
 
 _SHARES = np.float32([0.003, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4])  # to choose from, with split="agent"
@@ -48,12 +50,15 @@ class Scheduler(Agent):
     def shipped_parameters(cls, config: MultiCellConfig) -> tuple[float, ...]:
         return cls.tuned["oma" if config.places == 1 else "noma"]
 
-    def describe_users(self, features: np.ndarray, offsets: np.ndarray | None, time_left: np.ndarray) -> np.ndarray:
-        """`[..., field, users]`, as `links` reads them, from their observed throughputs and offsets `[..., users]`."""
-        weights = self.config.ledger.weights(features[..., None])  # type: ignore[union-attr]
+    def describe_users(self, layout: Layout, seen: np.ndarray, prefix: str = "") -> np.ndarray:
+        """`[..., field, users]`, as `links` reads them, from observations or views whose parts have this prefix."""
+        weights = self.config.ledger.weights(layout.read(f"{prefix}throughputs", seen))  # type: ignore[union-attr]
+        time_left = layout.read("time_left", seen)
         so_far_mbps = np.float32(self.config.floor_bps / 1e6) / weights  # with the floor
         worth = (so_far_mbps + self.foresight_mbps * time_left[..., None]) ** -self.exponent
-        cautions = np.ones_like(worth) if offsets is None else np.exp(np.float32(-MOST_DB / 10 * np.log(10)) * offsets)
+        cautions = np.ones_like(worth)
+        if self.config.rate_model == "mcs":
+            cautions = np.exp(np.float32(-MOST_DB * NEPERS_PER_DB) * layout.read(f"{prefix}offsets", seen))
         return np.stack([worth, weights, cautions], axis=-2)
 
     def encode(self, seats: np.ndarray, power_w: np.ndarray, shares: np.ndarray) -> Any:

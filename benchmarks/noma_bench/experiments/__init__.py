@@ -7,4 +7,5 @@ EXPERIMENTS = {
     "solvers": "solvers",
     "tasks": "tasks",
     "tuning": "tuning",
+    "urban": "urban",
 }
