@@ -33,6 +33,7 @@ class UrbanConfig(FairConfig):
         wrap_around=True,
         min_distance_m=35.0,
         association="strongest",
+        handover_margin_db=1.0,
         max_users=24,
         speed_m_s=3.0,
         path_loss="uma",

@@ -44,7 +44,7 @@ def test_the_rewards_add_up_to_the_geometric_mean():
 @pytest.mark.parametrize("observation", ["local", "neighbours"])
 def test_a_view_follows_its_cells_users_and_holds_nothing_else_of_the_present(observation):
     """Users race through the cells. What is scrambled is all that other cells' users report, have had or measured."""
-    env = parallel_vec_env(URBAN, num_envs=1, observation=observation, **SMALL | {"speed_m_s": 9000})
+    env = parallel_vec_env(URBAN, num_envs=1, observation=observation, **SMALL | {"speed_m_s": 100, "slot_s": 0.5})
     env.reset(seed=0)
     env.action_space.seed(0)
     first, config = env.serving, env.config
@@ -97,9 +97,9 @@ def test_cell_alone_chooses_the_best_link_of_all(keywords):
 
 def test_coordination_and_noma_both_gain():
     def mean_bps(kind, access):
-        log = play(kind, 1, access=access, subchannels=2, episode_length=100)
+        log = play(kind, 1, access=access, subchannels=4)
         assert log["power_w"].sum(axis=3).max() <= 40.001
-        assert 0.05 < log["block_errors"].sum() / log["blocks"].sum() < 0.25
+        assert 0.05 < log["block_errors"].sum() / log["blocks"].sum() < 0.2
         return geometric_mean_bps(log["user_rates_bps"].mean(axis=1), 1e4).item()
 
     alone = mean_bps(CellAlone, "noma")
@@ -108,9 +108,9 @@ def test_coordination_and_noma_both_gain():
 
 
 def test_the_central_scheduler_quiets_a_cell_that_drowns_two_others():
-    """Site 0 is as loud at the other cells' users as their own sites, and its own user hears it even at a whisper."""
+    """Site 0 is nearly as loud at the other cells' users as their own, and its own user can hear it whisper."""
     gains = 1e-20 + np.diag([1e-6, 1e-10, 1e-10])
-    gains[0, 1:] = 1e-10
+    gains[0, 1:] = 0.9e-10
     keywords = {"cells": 3, "wrap_around": False, "users": 1, "subchannels": 1, "access": "oma", "episode_length": 3}
     log = play(ProportionalFair, 1, channels=np.tile(gains[:, None], (60, 1, 1, 1)), **keywords)
     power_w = log["power_w"][0, 0, :, 0]
