@@ -59,9 +59,11 @@ def refuse_seen_slots(path: Path, trained: dict[str, Any], config: Task) -> None
     seen = part_slots(trained["channels_part"], len(trace.gains))
     both = range(max(seen.start, played.start), min(seen.stop, played.stop))
     if trace.identity == trained["channels"] and both:
+        part = trained["channels_part"]
+        advice = f"on a channels_part outside {tuple(part)}" if part else "train on a channels_part such as (0, 0.8)"
         raise ValueError(
             f"{path} saw slots {both[0]} to {both[-1]} of these channels in training: score it on another trace, or "
-            f"on a channels_part outside {tuple(trained['channels_part'] or (0, 1))}"
+            + advice
         )
 
 

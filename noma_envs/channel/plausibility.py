@@ -11,8 +11,8 @@ import numpy as np
 
 from noma_envs.channel.traces import UNITS, Trace
 
-# A median SNR with a whole budget on one band. The default tasks have 40 to 50 dB, and their amplitudes about 100.
-_USUAL_SNR_DB = (-20.0, 80.0)
+# A median SNR with a whole budget on one band. The default tasks have 30 to 50 dB, and their amplitudes 55 more.
+_USUAL_SNR_DB = (-20.0, 70.0)
 _BELOW_MODEL_DB, _ABOVE_MODEL_DB = 60.0, 30.0
 _ONE_USER_SLACK_DB = 15.0  # the median of few users strays further
 

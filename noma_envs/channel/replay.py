@@ -15,6 +15,7 @@ from noma_envs.channel import plausibility
 from noma_envs.channel.axes import AxisOrder
 from noma_envs.channel.model import Channel
 from noma_envs.channel.traces import UNITS, Reading, Trace, load_trace
+from noma_envs.jit import small_kernel
 from noma_envs.scenario.association import Association
 from noma_envs.scenario.settings import Scenario
 from noma_envs.settings import Keywords, Settings
@@ -174,12 +175,20 @@ class ReplayedChannel(Channel):
             self.association.restart(self.gains.mean(axis=2, keepdims=True), mask)
 
     def advance(self, mask: np.ndarray) -> None:
-        slots, firsts, stops = self.cursors.T
-        slots += mask
-        np.copyto(slots, firsts, where=slots == stops)
+        _go_round(mask, self.cursors)
         self._read()
         if self.association:
             self.association.advance(self.gains.mean(axis=2, keepdims=True), mask)
 
     def _read(self) -> None:
-        self.gains = np.ascontiguousarray(self.trace.gains[self.cursors[:, 0]]).reshape(self.shape)
+        gains, slots = self.trace.gains, self.cursors[:, 0]
+        # `take` is the faster, but would copy all of a trace that is kept in its file's order.
+        read = gains.take(slots, axis=0) if gains.flags.c_contiguous else np.ascontiguousarray(gains[slots])
+        self.gains = read.reshape(self.shape)
+
+
+@small_kernel
+def _go_round(mask: np.ndarray, cursors: np.ndarray) -> None:
+    for b in range(len(mask)):
+        if mask[b]:
+            cursors[b, 0] = cursors[b, 0] + 1 if cursors[b, 0] + 1 < cursors[b, 2] else cursors[b, 1]
