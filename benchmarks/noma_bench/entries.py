@@ -75,6 +75,7 @@ def resolve(
     per_agent: bool = False,
     kind: Any = None,
     sampled: bool | None = None,
+    own_run: bool = False,
 ) -> Entry:
     """`source` is an agent's name, a run folder, a weights file, an SB3 model or its `.zip`, `module:object`, a policy,
     or a class or function that makes one from a config."""
@@ -84,7 +85,7 @@ def resolve(
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
         if path.suffix != ".zip":
-            return _from_weights(path, task, keywords, kind)
+            return _from_weights(path, task, keywords, kind, own_run)
         config, policy = foreign.from_archive(path, task or DEFAULT_TASK, keywords, sampled)
         record: dict[str, Any] = {"source": str(path), "weights": digest(path.read_bytes())}
         return Entry(path.stem, task or DEFAULT_TASK, config, policy, record)
@@ -130,7 +131,7 @@ def _identity(weights: Any) -> dict[str, Any]:
     return {"seed": weights.seed, "weights": digest(weights.path.read_bytes())}
 
 
-def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: Any) -> Entry:
+def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: Any, own_run: bool) -> Entry:
     """Weights are scored on what they were trained for, apart from `keywords`, or on another task's defaults."""
     from noma_agents.weights import Weights
 
@@ -144,7 +145,8 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
         rebuilt.pop("action_format", None)
     learner = learner_of(weights, problem_config(task, rebuilt | keywords), kind)
     config = config_for(learner, task, rebuilt | keywords)
-    traces.refuse_seen_slots(path, weights.config, config)
+    if not own_run:  # a job has checked that already, and may score its run on the validation slots
+        traces.refuse_seen_slots(path, weights.config, config)
     record: dict[str, Any] = _identity(weights) | {"source": str(path)}
     if "reward" in weights.config:
         record["interface"] = {"reward": weights.config["reward"]}

@@ -51,8 +51,8 @@ class Job:
         kind = find(agent, problem_config(task, keywords or {}))
         config = config_for(kind, task, keywords or {})
         run = Run.plan(agent, task, keywords, settings, preset, seed) if is_learner(kind) and not shipped else None
-        if run:
-            traces.refuse_training_and_test(agent, config)
+        if run and split == "test":
+            traces.refuse_seen_slots(agent, config.describe(), config)
         return cls(folder, agent, task, config, run, protocol.episode_count(config, split, episodes), split, device)
 
     @cached_property
@@ -97,7 +97,7 @@ class Job:
             }
 
     def _score(self, source: str | Path, keywords: dict[str, Any]) -> bytes:
-        entry = resolve(source, self.task, keywords, kind=self.run and self.run.kind)
+        entry = resolve(source, self.task, keywords, kind=self.run and self.run.kind, own_run=bool(self.run))
         record = entry.record | {"source": self.agent}
         result = protocol.score(entry.policy, self.task, entry.config, self.agent, self.split, self.episodes, **record)
         return result.encode()

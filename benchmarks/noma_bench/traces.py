@@ -37,33 +37,23 @@ def reset_options(config: Task, split: str, episodes: int) -> dict[str, Any] | N
     return starts_at(config, np.arange(episodes) * config.episode_length, split)
 
 
-def refuse_training_and_test(agent: str, config: Task) -> None:
-    """For a job that would train and score on one config."""
-    if config.channels is not None:
-        raise ValueError(
-            f"{agent} would be tested on the slots that it trained on: train it on one trace or channels_part, and "
-            "evaluate the run on another"
-        )
-
-
-def refuse_seen_slots(path: Path, trained: dict[str, Any], config: Task) -> None:
-    """`trained` describes the config that the weights in `path` were trained and validated on."""
+def refuse_seen_slots(agent: str | Path, trained: Keywords, config: Task) -> None:
+    """`trained` describes the config that the agent trains and validates on, and `config` is that of its test."""
     if trained["channels"] is None:
         return
     if config.channels is None:
         raise ValueError(
-            f"{path} was trained on replayed channels: score it on another trace, or on another channels_part of the "
+            f"{agent} is trained on replayed channels: score it on another trace, or on another channels_part of the "
             "same, with channels="
         )
-    trace, played = config.replay.channels, config.replay.slots
-    seen = part_slots(trained["channels_part"], len(trace.gains))
+    trace, played, part = config.replay.channels, config.replay.slots, trained["channels_part"]
+    seen = part_slots(part, len(trace.gains))
     both = range(max(seen.start, played.start), min(seen.stop, played.stop))
     if trace.identity == trained["channels"] and both:
-        part = trained["channels_part"]
         advice = f"on a channels_part outside {tuple(part)}" if part else "train on a channels_part such as (0, 0.8)"
         raise ValueError(
-            f"{path} saw slots {both[0]} to {both[-1]} of these channels in training: score it on another trace, or "
-            + advice
+            f"{agent} would be tested on slots {both[0]} to {both[-1]}, which are among its training slots: score it "
+            f"on another trace, or {advice}"
         )
 
 

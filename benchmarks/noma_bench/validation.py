@@ -8,7 +8,7 @@ from typing import Any
 
 from noma_agents.adapters import adapted
 from noma_agents.decentralised import Decentralised
-from noma_bench import foreign, protocol
+from noma_bench import foreign, protocol, traces
 from noma_bench.board import leaderboard
 from noma_bench.evaluation import with_anchors
 from noma_bench.isolation import check_isolation
@@ -48,8 +48,15 @@ class Validation:
         self.own_seconds += time.process_time() - began
         return self.curve[-1][1]
 
-    def result(self, task: str, name: str, seed: int, settings: dict[str, Any] | None = None) -> Result:
-        """Score `best_policy` on the test episodes, with the curve and the costs so far as its training record."""
+    def result(
+        self, task: str, name: str, seed: int, settings: dict[str, Any] | None = None, **keywords: Any
+    ) -> Result:
+        """Score `best_policy` on the test episodes, with the curve and the costs so far as its training record.
+
+        `keywords` change the task for the test. After a trace they must name other slots, as `channels_part` does.
+        """
+        config = self.config.replace(**keywords) if keywords else self.config
+        traces.refuse_seen_slots(name, self.config.describe(), config)
         if self.best_policy is None:
             raise ValueError(
                 "no checkpoint was kept, so there is no policy to score: call validation(policy, slots, keep=True) "
@@ -57,18 +64,18 @@ class Validation:
             )
         seconds = round(time.process_time() - self.began - self.own_seconds, 2)
         training = {"settings": settings or {}, "slots": self.curve[-1][0], "model_evaluations": 0, "seconds": seconds}
-        policy = adapted(self.best_policy, self.config, self.per_agent, self.sampled)
+        policy = adapted(self.best_policy, config, self.per_agent, self.sampled)
         result = protocol.score(
             policy,
             task_id(task),
-            self.config,
+            config,
             name,
             "test",
             None,
             seed=seed,
             training=training | {"curve": self.curve.copy()},
         )
-        return with_anchors(result, self.config)
+        return with_anchors(result, config)
 
     @property
     def improved(self) -> bool:

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from loky.backend.reduction import dumps
 
+from noma_agents import load
 from noma_agents.episodes import replaying
 from noma_agents.sb3 import CentralVecEnv
-from noma_bench import Run, evaluate, protocol, traces
+from noma_bench import Run, Validation, evaluate, protocol, traces
+from noma_bench.jobs import Job
 from noma_envs import make_config
 from noma_envs.channel.replay import ReplayedChannel
 from noma_envs.channel.traces import Trace
@@ -69,9 +71,9 @@ def test_a_run_is_refused_on_slots_that_it_saw_in_any_form(tmp_path):
     gains = gains_for(MULTI, 20).astype(np.float32)
     Run.plan("drla", MULTI, {"episode_length": 2, "channels": gains, "channels_part": (0, 0.8)}, TINY).train(tmp_path)
     in_db = {"channels": 10 * np.log10(gains.T.astype(float)), "channels_axes": "KNMT", "channels_unit": "db"}
-    with pytest.raises(ValueError, match="saw slots 0 to 15"):
+    with pytest.raises(ValueError, match="slots 0 to 15"):
         evaluate(tmp_path, channels=gains)
-    with pytest.raises(ValueError, match="saw slots 15 to 15"):
+    with pytest.raises(ValueError, match="slots 15 to 15"):
         evaluate(tmp_path, channels_part=(0.75, 1), **in_db)
     with pytest.raises(ValueError, match="another trace"):
         evaluate(tmp_path)
@@ -79,6 +81,18 @@ def test_a_run_is_refused_on_slots_that_it_saw_in_any_form(tmp_path):
     assert len(held_out.rewards) == 2
     assert held_out.same_problem(evaluate("greedy", episode_length=2, channels=gains, channels_part=(0.8, 1)))
     assert len(evaluate(tmp_path, channels=2 * gains).rewards) == 10
+
+
+def test_own_loops_and_jobs_are_refused_on_their_slots(tmp_path):
+    keywords = {"channels": gains_for(MULTI, 20), "channels_part": (0, 0.8), "episode_length": 2}
+    validation = Validation(config := make_config(MULTI, **keywords))
+    reward = validation(load("greedy", config), 0, keep=True)
+    assert reward == pytest.approx(evaluate("greedy", **keywords).rewards[-1])
+    with pytest.raises(ValueError, match="slots 0 to 15"):
+        validation.result(MULTI, "mine", 0)
+    assert len(validation.result(MULTI, "mine", 0, channels_part=(0.8, 1)).rewards) == 2
+    with pytest.raises(ValueError, match="slots 0 to 15"):
+        Job.plan(tmp_path, "drla", MULTI, keywords, TINY)
 
 
 def test_a_trace_replaces_the_model_that_an_agent_knew(tmp_path):

@@ -4,6 +4,7 @@ from typing import Any
 
 from noma_agents.catalogue import canonical, find, is_learner
 from noma_agents.storage import digest
+from noma_bench import traces
 from noma_bench.commands import output
 from noma_bench.commands.values import assignments, grid, settings_like, task_id
 from noma_bench.entries import DEFAULT_TASK, problem_config
@@ -128,6 +129,7 @@ class _Sweep:
             trained, wanted = case.jobs[0].config.describe(), target.config.describe()
             if tied := [key for key in learner.tied_to if trained.get(key) != wanted.get(key)]:
                 raise ValueError(f"{agent}'s weights fit one value of {tied[0]}: leave it out of --train-at")
+            traces.refuse_seen_slots(agent, trained, target.config)
         return case
 
     def trained_at(self, case: Case) -> Values:
