@@ -20,19 +20,19 @@ def draw_queues(axes: Axes, packets: np.ndarray, info: Info) -> None:
     """
     users, deadline = np.arange(len(packets)), packets.shape[1] - 1
     ages = np.array_split(np.ceil(packets[:, :0:-1]), min(deadline, _MOST_SHADES), axis=1)
-    height = np.zeros(len(users))
+    height, width = np.zeros(len(users)), 0.8 if len(users) <= MOST_LABELS else 1
     for index, (some, shade) in enumerate(zip(ages, colormaps["Blues"](np.linspace(1, 0.3, len(ages))))):
         label = "due next" if index == 0 else "new" if index == len(ages) - 1 else None
-        axes.bar(users, some.sum(axis=1), bottom=height, color=shade, label=label)
+        axes.bar(users, some.sum(axis=1), width, bottom=height, color=shade, label=label)
         height = height + some.sum(axis=1)
     delivered, dropped = info["delivered"], info["dropped"]
-    axes.bar(users, -delivered, color=DELIVERED, label="delivered")
-    axes.bar(users, -dropped, bottom=-delivered, color=LOST, label="dropped")
+    axes.bar(users, -delivered, width, color=DELIVERED, label="delivered")
+    axes.bar(users, -dropped, width, bottom=-delivered, color=LOST, label="dropped")
     axes.axhline(0, color="black", lw=0.8)
     axes.set(
         xlabel="user",
         ylabel="packets",
-        ylim=(-_steady((delivered + dropped).max(), 2) - 0.2, 1.25 * _steady(height.max(), deadline)),
+        ylim=(-_steady((delivered + dropped).max(), 2) - 0.2, 1.25 * _steady(height.max(), 5)),
         title=f"Queues: {height.sum():.0f} waiting, {delivered.sum()} delivered, {dropped.sum()} dropped",
     )
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
