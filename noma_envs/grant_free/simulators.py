@@ -41,8 +41,9 @@ class FusedSimulator(Simulator):
             np.zeros((6, 1, config.users), np.int64), np.zeros((3, 1, config.users), np.float32),
         )  # fmt: skip
         self.fixed: Any = (
-            self.slot.user_power_w, self.slot.allowed, config.level_snrs, config.constants, np.array([1 + config.resources]),
-            config.buffer_packets, self.slots, self.totals, np.zeros((1, config.users)),
+            self.slot.user_power_w, self.slot.allowed, config.level_snrs, config.constants,
+            np.array([1 + config.resources]), config.buffer_packets, self.slots, self.totals,
+            np.zeros((1, config.users)),
         )  # fmt: skip
 
     def restart(self, mask: np.ndarray, keys: np.ndarray | None = None, start: np.ndarray | None = None) -> None:

@@ -5,7 +5,7 @@ import noma_agents
 import noma_envs
 from noma_agents.grant_free.genie import Genie
 from noma_agents.grant_free.rules import Aloha
-from noma_bench import protocol
+from noma_bench import evaluate, protocol
 
 TASK = "NOMA-GrantFree-v0"
 
@@ -40,3 +40,17 @@ def test_saturated_aloha_on_one_level_has_slotted_alohas_throughput(users, subch
 def test_the_genies_packets_all_get_through(keywords):
     log = played(Genie(noma_envs.make_config(TASK, episode_length=30, **keywords)), 8)
     assert log["delivered"].any() and not log["failed"].any()
+
+
+@pytest.mark.parametrize(("name", "sees"), [("aloha", "local"), ("reservation", "local"), ("genie", "global")])
+def test_the_protocol_checks_and_measures_the_rules(name, sees):
+    result = evaluate(name, TASK, episodes=3, on="validation", episode_length=25)
+    log = protocol.play(
+        noma_agents.load(name, config := noma_envs.make_config(TASK, episode_length=25)), config, "validation", 3
+    )
+    delivered, arrived, sends = (
+        values.sum(axis=(1, 2)) for values in (log["delivered"], log["arrived"], log["sent"] > 0)
+    )
+    assert result.sees == sees
+    assert result.episodes["delivered_percent"] == pytest.approx(100 * delivered / arrived, rel=1e-3)
+    assert result.episodes["failed_percent"] == pytest.approx(100 * (1 - delivered / sends), rel=1e-3)
