@@ -131,15 +131,15 @@ class Simulator:
             rewards = shaping.shape(config, self, opening, slot, states, next_states)
 
         ended = slot.done.copy()
+        if early := self.channel.fallible and (self.slots[mask] >= 0).all():  # before anything is kept
+            self._advance_channel(slot, mask)
         if not tally(mask, rewards, info["sum_rate_bps"], self.episode_length, self.slots, self.totals, ended):
             raise NeedsReset("the episode has ended: call reset() before step()")
         self.states, self.last_info, self.cut_off = next_states, info, slot.done
-        channel = self.channel
-        if self.guards and (slot.sites_m is not channel.sites_m or slot.positions_m is not channel.positions_m):
-            channel.move(slot.sites_m, slot.positions_m)
-        channel.advance(mask)
+        if not early:
+            self._advance_channel(slot, mask)
         if self.knowledge:
-            self.knowledge.advance(channel.gains, mask)
+            self.knowledge.advance(self.channel.gains, mask)
         self._refresh()
         return rewards, info, ended
 
@@ -240,6 +240,12 @@ class Simulator:
         for part in config.all_parts:
             info |= part.blank_info(config, self.batch)
         return info | shaping.blank_info(config, self.batch)
+
+    def _advance_channel(self, slot: Slot, mask: np.ndarray) -> None:
+        channel = self.channel
+        if self.guards and (slot.sites_m is not channel.sites_m or slot.positions_m is not channel.positions_m):
+            channel.move(slot.sites_m, slot.positions_m)
+        channel.advance(mask)
 
     def _refresh(self) -> None:
         """Point the slot at the channel's arrays."""

@@ -245,7 +245,9 @@ class Task(ABC):
         scenario, propagation = self.scenario, self.propagation
         if self.replay.channels is not None:
             return ReplayedChannel(scenario, self.replay, self.subchannels, batch)
-        model = Model(scenario, propagation, self)
+        model = Model(
+            scenario, propagation, self if any(map(callable, (scenario.users_m, propagation.path_loss))) else None
+        )
         if propagation.delay_spread_s is None:
             return ModelChannel(model, self.subchannels, batch, threads)
         return WidebandChannel(model, self.subchannels, self.band_hz, batch, threads)

@@ -23,12 +23,14 @@ class Channel(ABC):
         radii_m: `[B]`, of the cells, the same.
         serving: `[B, K]`, each user's cell.
         roster: `[B, M, seats]`, each cell's users, rising, and then -1.
+        fallible: Whether `advance` can raise, because it calls a user's function.
     """
 
     gains: np.ndarray
     sites_m: np.ndarray | None = None
     positions_m: np.ndarray | None = None
     radii_m: np.ndarray | None = None
+    fallible = False
 
     def __init__(self, scenario: Scenario, batch: int) -> None:
         self.scenario = scenario
@@ -90,7 +92,7 @@ class ModelChannel(Channel):
         self.correlations = np.zeros((batch, self.tap_count() if by_user else 1), np.float32)
         self.afresh = np.zeros((batch, 1), np.float32)
         self.direct = np.zeros((batch, self.band_means[0].size * (propagation.rician_k_db is not None)), np.float32)
-        self.moved = False
+        self.moved, self.fallible = False, callable(propagation.path_loss)
 
     @property
     def mean_gains(self) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The kernels that turn positions into mean gains: path loss, shadowing and the antennas."""
 
+from typing import Any
+
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, TINY, ZERO, exp, log
@@ -11,7 +13,7 @@ from noma_envs.threads import Rows
 PEAK_SIGMAS = 5.8  # the largest standard normal that `complex_normal` can give
 ANTENNA_DBI, _BEAM_DEG, _BACK_DB = 8.0, 65.0, 30.0  # TR 38.901, table 7.3-1
 
-_F = np.float32
+_F: Any = np.float32
 _NEPERS_PER_DB, _PER_LN10 = _F(np.log(10) / 10), _F(1 / np.log(10))
 _ATAN = tuple(_F(np.degrees((-1) ** n / (2 * n + 1))) for n in range(6))
 

@@ -63,7 +63,7 @@ class Propagation(Settings):
         """The keywords that play no part, each with the reason."""
         if self.fading_correlation is None and not scenario.moves:
             raise ValueError("fading_correlation can be None only with a speed_m_s, from which it then follows")
-        unused = {}
+        unused: dict[str, str] = {}
         if self.path_loss is not None:
             reason = "belongs to the power law, which path_loss has replaced"
             unused |= {"path_loss_exponent": reason, "path_loss_1m_db": reason}

@@ -31,7 +31,7 @@ _MOST_LOSS_DB = 1000.0
 
 @dataclass(frozen=True)
 class Model(Settings):
-    """What copies of a channel share. `config` is the second argument of a user's functions."""
+    """What copies of a channel share. `config` is the second argument of a user's functions, if there are any."""
 
     scenario: Scenario
     propagation: Propagation
@@ -49,14 +49,15 @@ class Terrain:
         in_sight: `[B, S, K]`. It is true throughout, unless the model is an outdoor one.
         closeness: See `survey`.
         tracks: See `mobility`.
+        rings: Whether `drop_users` places the users as they should stand.
+        plain: Whether its mean gains are the final ones too.
     """
 
     def __init__(self, model: Model, bands: int, batch: int, threads: int) -> None:
         scenario, propagation = self.scenario, self.propagation = model.scenario, model.propagation
         self.model, self.threads, users = model, threads, scenario.total_users
-        given = {
-            name: value for name, value in (scenario.keywords() | propagation.keywords()).items() if name in _NUMBERS
-        }
+        keywords = scenario.keywords() | propagation.keywords()
+        given = {name: keywords[name] for name in _NUMBERS}
         self.ranges = {name: value for name, value in given.items() if isinstance(value, Range)}
         self.numbers = {
             name: np.full(batch, 0.0 if name in self.ranges else value or 0.0) for name, value in given.items()
@@ -103,13 +104,14 @@ class Terrain:
         for name in ("distances_m", "given_db", "antennas", "closeness"):
             setattr(other, name, getattr(self, name).copy())
         other.band_means = self.band_means[:, :, :1].copy()
-        other._update()
+        other._update(self._still(sites_m, positions_m))
         return other.band_means[:, :, 0]
 
     def move(self, sites_m: np.ndarray, positions_m: np.ndarray) -> None:
         def put() -> None:
+            still = self._still(sites_m, positions_m)
             self.sites_m[:], self.positions_m[:] = sites_m, positions_m
-            self._update()
+            self._update(still)
 
         self._whole_or_not(put)
 
@@ -214,10 +216,18 @@ class Terrain:
         self._survey(mask)
         self._attenuate(mask)
 
-    def _update(self) -> None:
+    def _still(self, sites_m: np.ndarray, positions_m: np.ndarray) -> np.ndarray:
+        """`[B, M, 1, K]`: whether a cell and a user both stand there already."""
+        cells = (sites_m == self.sites_m).all(axis=2).repeat(self.scenario.sectors, axis=1)
+        return cells[:, :, None, None] & (positions_m == self.positions_m).all(axis=2)[:, None, None]
+
+    def _update(self, still: np.ndarray) -> None:
+        """Gains that are `still` keep their last bits, so that no episode depends on who else in its batch moves."""
+        before = self.band_means[:, :, :1].copy()
         self._set_laws()
         self._survey(self.everyone)
         self._attenuate(self.everyone)
+        np.copyto(self.band_means, before, where=still)
 
     def _set_laws(self) -> None:
         numbers, outdoors = self.numbers, self.propagation.outdoors

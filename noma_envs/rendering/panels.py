@@ -27,20 +27,20 @@ def draw_map(axes: Axes, scenario: Scenario, scene: Scene, groups: np.ndarray) -
         axes.set_axis_off()
         return
     _draw_cells(axes, scenario, sites_m, float(scene.radii_m))
-    axes.scatter(*sites_m.T, marker="^", s=90 if len(sites_m) <= 7 else 30, color="black", zorder=3)
+    axes.scatter(sites_m[:, 0], sites_m[:, 1], marker="^", s=90 if len(sites_m) <= 7 else 30, color="black", zorder=3)
     labelled = len(positions_m) <= MOST_LABELS
     size = 150 if labelled else 12
-    axes.scatter(*positions_m.T, s=size, color=colours(groups), zorder=4)
+    axes.scatter(positions_m[:, 0], positions_m[:, 1], s=size, color=colours(groups), zorder=4)
     for user, (x, y) in enumerate(positions_m if labelled else []):
         axes.text(x, y, str(user), ha="center", va="center_baseline", color="white", size=8, weight="bold", zorder=5)
     if scene.velocities_m_s is not None and (fastest_m_s := np.hypot(*scene.velocities_m_s.T).max()):
         inches, width = (0.3, 0.014) if labelled else (0.13, 0.008)
         arrows = scene.velocities_m_s.T * inches / fastest_m_s
         axes.quiver(*positions_m.T, *arrows, units="inches", scale=1, width=width, headwidth=5, color="0.25", zorder=3)
-        axes.plot([], [], marker=r"$\rightarrow$", ls="", ms=12, color="0.25", label=f"up to {fastest_m_s:.3g} m/s")
+        axes.plot([], [], marker=r"$\rightarrow$", ls="", ms=12, color="0.25", label=f"up to {fastest_m_s:.1f} m/s")
     if scene.former is not None and (changed := scene.former >= 0).any():
-        edges = colours(scene.former[changed])
-        axes.scatter(*positions_m[changed].T, s=2 * size + 40, facecolors="none", edgecolors=edges, lw=1.5, zorder=4)
+        (x, y), edges = positions_m[changed].T, colours(scene.former[changed]).tolist()
+        axes.scatter(x, y, s=2 * size + 40, facecolors="none", edgecolors=edges, lw=1.5, zorder=4)
         axes.plot([], [], "o", mfc="none", ms=9, color="0.25", label="handed over, from the ring's colour")
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=2, fontsize=8, frameon=False)

@@ -237,6 +237,7 @@ def test_a_part_can_move_sites_and_users_under_every_model(keywords):
     channel = opened(2, **keywords)
     sites_m, positions_m, means = channel.sites_m.copy(), channel.positions_m.copy(), channel.mean_gains.copy()
     np.testing.assert_allclose(channel.mean_gains_at(sites_m + 77, positions_m + 77), means, rtol=1e-4)
+    assert (channel.mean_gains_at(sites_m, positions_m + [[[0]], [[60]]])[0] == means[0]).all()
     elsewhere = channel.mean_gains_at(sites_m, positions_m + 60)
     assert (channel.mean_gains == means).all() and np.median(abs(np.log(elsewhere / means))) > 0.05
     channel.move(sites_m, positions_m + 60)

@@ -10,11 +10,11 @@ from noma_bench.speed.steps import MULTICELL
 from noma_bench.speed.timing import measure
 from noma_bench.tables import Table
 
-_URBAN = {
-    **{"users": 10, "subchannels": 8, "sectors": 3, "cell_shape": "hexagon", "wrap_around": True},
-    **{"site_distance_m": 500, "min_distance_m": 35, "path_loss": "uma", "association": "strongest"},
-    **{"max_users": 24, "power": "agent", "action_format": "factored"},
-}
+_URBAN: dict[str, Any] = {
+    "users": 10, "subchannels": 8, "sectors": 3, "cell_shape": "hexagon", "wrap_around": True,
+    "site_distance_m": 500, "min_distance_m": 35, "path_loss": "uma", "association": "strongest",
+    "max_users": 24, "power": "agent", "action_format": "factored",
+}  # fmt: skip
 _MOVING = {"speed_m_s": 3}
 _MOVEMENT: list[tuple[str, str | int, dict[str, Any]]] = [
     ("3 cells, 12 users", "single", {}),
@@ -38,10 +38,10 @@ def networks(seconds: float) -> Table:
         rows.append(("A step's time, with users at 3 m/s", cells))
 
     small = _URBAN | _MOVING | {"cells": 21}
+    yardstick = steppers.of(MULTICELL, "single", **small)
     for keywords in (small, small | {"cells": 57}):
         gains = _gain_count(keywords)
-        both = (steppers.of(MULTICELL, "single", **one) for one in (keywords, small))
-        rate, ratio = measure(next(both), next(both), seconds)
+        rate, ratio = measure(steppers.of(MULTICELL, "single", **keywords), yardstick, seconds)
         cells = {"case": f"UMa, {keywords['cells']} cells, {gains:,} gains", "ns a gain": f"{1e9 / rate / gains:.1f}"}
         cells["x the 21 cells' time a gain"] = f"{_gain_count(small) / gains / ratio:.2f}"
         rows.append(("Size, with users at 3 m/s", cells | {"bytes a gain": f"{_peak_bytes(keywords) / gains:.0f}"}))
