@@ -21,7 +21,8 @@ from noma_envs.multicell import equal
 from noma_envs.wrappers import PowerAllocation
 from support import DATA, FAIR, FLAT, LARGE, MULTI, SELECTIVE, TRAFFIC, per_agent, row
 
-VARIANTS = [(task, {"cells": 4} if task == LARGE else {}) for task in noma_envs.TASKS] + [
+SMALLER = {LARGE: {"cells": 4}, "NOMA-Urban-v0": {"cells": 3, "wrap_around": False, "subchannels": 2}}
+VARIANTS = [(task, SMALLER.get(task, {})) for task in noma_envs.TASKS] + [
     (MULTI, {"users": (2, 3, 5)}),
     *((MULTI, {"power": "agent", "action_format": one, "users": (2, 3, 5)}) for one in ("dict", "box", "discrete")),
 ]
@@ -32,9 +33,10 @@ def test_library_checkers_pass_without_warnings(task, keywords):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         check_env(gym.make(task, **keywords).unwrapped, skip_render_check=bool(keywords))
-        if keywords.get("action_format") == "dict":  # advice that the box and discrete formats are there to follow
-            warnings.filterwarnings("ignore", "Action space for each agent probably")
-        else:
+        action_format = noma_envs.make_config(task, **keywords).keywords.get("action_format")
+        if action_format == "factored" or keywords.get("action_format") == "dict":
+            warnings.filterwarnings("ignore", "Action space for each agent probably")  # box and discrete follow it
+        if keywords.get("action_format") != "dict":
             sb3_check_env(gym.make(task, **keywords))
         parallel_api_test(noma_envs.parallel_env(task, **keywords), num_cycles=25)
         parallel_seed_test(lambda: noma_envs.parallel_env(task, **keywords), num_cycles=5)

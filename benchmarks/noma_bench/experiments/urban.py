@@ -35,7 +35,7 @@ def _config(lab: Lab, kind: type[Scheduler], **keywords: Any) -> Any:
 
 def _throughputs(agent: Scheduler, split: str, episodes: int) -> dict[str, np.ndarray]:
     """Each episode's geometric mean and 5th percentile over its users, in Mbit/s."""
-    rates_bps = protocol.play(agent, agent.config, split, episodes)["user_rates_bps"].mean(axis=1, dtype=np.float64)
+    rates_bps = protocol.tally(agent, agent.config, split, episodes).throughputs_bps
     return {
         "geometric mean": geometric_mean_bps(rates_bps, agent.config.floor_bps) / 1e6,
         "5th percentile": np.percentile(rates_bps, 5, axis=1) / 1e6,
