@@ -14,6 +14,11 @@ from noma_envs.config import TaskConfig
 INTERFACE = ("power", "action_format", "agents", "observation", "neighbours", "reward")
 
 
+def view_name(config: TaskConfig) -> str:
+    """What an agent `sees` that decides from the task's own views. A user's function may show it anything."""
+    return config.observation if isinstance(config.observation, str) else "global"
+
+
 class Agent(ABC):
     """A policy for one task config. It sees observations only, and acts in the config's action space."""
 

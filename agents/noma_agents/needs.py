@@ -30,6 +30,9 @@ class Need(NamedTuple):
         return f"{self.what} (this task has {given})" if given else self.what
 
 
+Needs = tuple[Need, ...]
+
+
 def keyword_is(what: str, keyword: str, *values: object) -> Need:
     """The need that a keyword has one of these values."""
     return Need(what, lambda config: getattr(config, keyword) in values, (keyword,))

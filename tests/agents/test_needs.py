@@ -1,4 +1,4 @@
-"""Every agent against every keyword that changes the links or the interface: it plays soundly, or is refused by name."""
+"""Every agent against every keyword of the links or the interface: it plays soundly, or is refused by name."""
 
 import subprocess
 import sys
@@ -175,6 +175,30 @@ def test_learners_on_the_model_refuse_to_train_under_a_part(name):
     kind = find(name, config)
     with pytest.raises(ValueError, match=r"cannot train on.*parts="):
         kind.check_trainable(config, kind.presets["default"])
+
+
+def test_a_fixed_channel_learner_rests_on_the_gains_alone(monkeypatch):
+    plain = make_config(MULTI, power="agent")
+    kind, other = find("drla-fixed", plain), plain.replace(sectors=3, observation="neighbours", agents="cell")
+    monkeypatch.setitem(kind.changes, "slots", 128)
+    observations = snapshots(other, 1)[0]
+    gains_alone = other.layout.read("gains", observations).reshape(1, -1)
+    np.testing.assert_equal(kind(other).predict(observations), kind(plain).predict(gains_alone))
+
+
+def test_the_optimum_under_association_is_that_of_the_cells_as_they_are():
+    config = make_config(MULTI, users=3, **STRONGEST, **IN_WATTS)
+    simulator, agent = config.simulator(12), load("optimum", config)
+    simulator.reset(range(12), simulator.everyone, None)
+    observations, gains, sizes = simulator.observe(), simulator.gains().copy(), set()
+    rewards = simulator.step(agent.predict(observations)[0], (12,), simulator.everyone)[0]
+    for one, roster, reward in zip(gains, config.roster_from_observations(observations), rewards):
+        users = (roster >= 0).sum(axis=1)
+        sizes |= set(users)
+        if users.min() >= 2:
+            best = Optimum(make_config(MULTI, users=users.tolist())).solve(one[None, ..., roster[roster >= 0]])
+            assert reward == pytest.approx(best.rewards[0], rel=1e-3)
+    assert sizes >= {1, 2, 3, 4}
 
 
 def test_the_listings_are_light_and_true():

@@ -120,6 +120,8 @@ def test_solvers_act_soundly_over_the_accepted_range(task, seed):
 @example(seed=99)  # in these three a cell does best to whisper, which no on/off start finds
 @example(seed=2239)
 @example(seed=2271)
+@example(seed=6473)  # interference drowns the noise, so best responses creep towards lower powers
+@example(seed=104227)
 def test_nothing_beats_an_exact_multi_cell_optimum(seed):
     config = random_config(MULTI, seed, NETWORK)
     optimum = load("optimum", config)

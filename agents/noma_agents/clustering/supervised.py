@@ -18,6 +18,7 @@ from noma_agents.learner import Learner, Settings
 from noma_agents.needs import NO_OWN_PARTS
 from noma_agents.networks import adam, descend, mlp
 from noma_envs import checks
+from noma_envs.clustering import ClusteringConfig
 from noma_envs.config import TaskConfig
 
 ACTIVATIONS: dict[str, Any] = {"relu": torch.relu, "sigmoid": torch.sigmoid, "tanh": torch.tanh, "sine": torch.sin}
@@ -83,6 +84,7 @@ class DnnUc(Learner, ClusteringAgent):
 
     @classmethod
     def preparation(cls, config: TaskConfig, settings: Any) -> list[Any]:
+        assert isinstance(config, ClusteringConfig)
         return shards(config, "training", settings.slots) + shards(config, "validation", SHARD)
 
     def body(self, inputs: int, outputs: int) -> nn.Module:

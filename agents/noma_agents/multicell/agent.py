@@ -40,7 +40,7 @@ class MultiCellAgent(Agent):
         """What `act` gets, without any memory that `recall` has added."""
         return observations[:, : self.config.observation_size]
 
-    def play(self, chosen_for: MultiCellConfig, observations: np.ndarray, choice: Choice) -> Any:
+    def action_for(self, chosen_for: MultiCellConfig, observations: np.ndarray, choice: Choice) -> Any:
         """The action for a choice that was made for any format of this problem, as the environment would settle it.
 
         A choice with no watts gets the default allocator's.
@@ -118,4 +118,4 @@ class Translated(MultiCellAgent):
         return self.config.pairs.indices_of(choice.seats) if choice.pairs is None else choice.pairs
 
     def act(self, observations: np.ndarray) -> Any:
-        return self.play(cast(MultiCellConfig, self.inner.config), observations, self.choice(observations))
+        return self.action_for(cast(MultiCellConfig, self.inner.config), observations, self.choice(observations))

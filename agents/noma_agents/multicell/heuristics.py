@@ -24,7 +24,7 @@ class Rule(MultiCellAgent):
         return self.config.pairs.indices_of(self.choose_seats(observations))
 
     def act(self, observations: np.ndarray) -> Any:
-        return self.play(self.config, observations, Choice(seats=self.choose_seats(observations)))
+        return self.action_for(self.config, observations, Choice(seats=self.choose_seats(observations)))
 
 
 class Random(Rule):

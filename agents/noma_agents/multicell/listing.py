@@ -2,16 +2,17 @@
 
 from noma_agents import needs
 from noma_agents.listed import Anchors, Listed
-from noma_agents.needs import MULTI_CELL
+from noma_agents.needs import MULTI_CELL, Needs
 
-SOLVER_NEEDS = (*needs.PAIR_LINKS, needs.NO_CAPS, needs.SHANNON, needs.SUMMED_RATES)
-OPTIMUM_NEEDS = (*SOLVER_NEEDS, needs.SIC, needs.NO_PRIORITIES)
+SOLVER_NEEDS: Needs = (*needs.PAIR_LINKS, needs.NO_CAPS, needs.SHANNON, needs.SUMMED_RATES)
+OPTIMUM_NEEDS: Needs = (*SOLVER_NEEDS, needs.SIC, needs.NO_PRIORITIES)
 GRAPH_NEEDS = (*OPTIMUM_NEEDS, needs.ONE_SLOT)
 # The first paper's learners have an input for each gain and an output for each pair, and share one budget.
-PAPER_NEEDS = (
+PAPER_NEEDS: Needs = (
     *(MULTI_CELL, needs.ONE_SLOT, needs.TWO_PLACES, needs.DOWNLINK, needs.SHANNON),
     *(needs.HOME_CELLS, needs.NO_ADDED_OBSERVATIONS, needs.ONE_BUDGET, needs.NO_LINK_CAP),
 )
+FIXED_CHANNEL_NEEDS = (*PAPER_NEEDS, needs.NO_OWN_PARTS, needs.NO_ADDED_ACTIONS)  # they train as they play
 
 AGENTS = [
     Listed("random", "multicell.heuristics:Random", "Random pairs", (MULTI_CELL,)),
@@ -39,9 +40,17 @@ AGENTS = [
     Listed(
         "mdrla", "multicell.q_learning:Mdrla", "Independent deep Q-learners over pairs and power levels", PAPER_NEEDS
     ),
-    Listed("drla-fixed", "multicell.q_learning:DrlaFixed", "DRLA trained afresh on each slot's channel", PAPER_NEEDS),
     Listed(
-        "mdrla-fixed", "multicell.q_learning:MdrlaFixed", "MDRLA trained afresh on each slot's channel", PAPER_NEEDS
+        "drla-fixed",
+        "multicell.q_learning:DrlaFixed",
+        "DRLA trained afresh on each slot's channel",
+        FIXED_CHANNEL_NEEDS,
+    ),
+    Listed(
+        "mdrla-fixed",
+        "multicell.q_learning:MdrlaFixed",
+        "MDRLA trained afresh on each slot's channel",
+        FIXED_CHANNEL_NEEDS,
     ),
     Listed("ppo", "sb3.ppo:Ppo", "Stable-Baselines3's PPO, central", (MULTI_CELL,)),
     Listed("ippo", "sb3.ppo:Ippo", "Stable-Baselines3's PPO, one policy shared by all links", (MULTI_CELL,)),

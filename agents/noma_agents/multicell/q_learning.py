@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noma_agents.agent import view_name
 from noma_agents.episodes import replaying
 from noma_agents.multicell.agent import JointAgent
-from noma_agents.multicell.listing import PAPER_NEEDS
+from noma_agents.multicell.listing import FIXED_CHANNEL_NEEDS
 from noma_agents.multicell.pooled import PooledLearner, PooledSettings
 from noma_agents.multicell.training import Slots
 from noma_agents.networks import StackedMLP, adam, descend, mlp
@@ -86,7 +87,7 @@ class Mdrla(Drla):
         return {"power": ("agent",)}
 
     def make_network(self, outputs: int) -> torch.nn.Module:
-        team = self.config.team
+        team, self.sees = self.config.team, view_name(self.config)
         return StackedMLP(team.size, [team.view_size, *[self.settings.width] * 2, outputs])
 
     def inputs(self, observations: np.ndarray) -> np.ndarray:
@@ -101,7 +102,7 @@ class DrlaFixed(JointAgent):
     decision time. The channel is the known one, which it takes for true."""
 
     group, helped_by = "model", "a solver"
-    needs = PAPER_NEEDS
+    needs = FIXED_CHANNEL_NEEDS
     learner: Any = Drla
     changes = {"slots": 6400, "rounds": 1, "slots_per_update": 32, "batch_size": 64, "pair_learning_rate": 3e-3}
 

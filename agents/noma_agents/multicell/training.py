@@ -1,6 +1,6 @@
 """Slots to train on, and what a plan earns in them. The learners of the one-step tasks take their rewards here."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -74,7 +74,7 @@ def slot_rewards(slots: Slots, pairs: np.ndarray, power_w: np.ndarray, config: M
         central = multicell.evaluate(gains, pairs, power_w, config, known=known).reward
     else:
         simulator = _replayed(config, slots.seeds)
-        action = multicell.encode_action(pairs, power_w, simulator.config)
+        action = multicell.encode_action(pairs, power_w, cast(MultiCellConfig, simulator.config))
         central, info, _ = simulator.step(action, (len(pairs),), simulator.everyone)
         by_link = info.get("agent_rewards")
     return Rewards(central.astype(np.float32), None if by_link is None else by_link.astype(np.float32))

@@ -8,6 +8,7 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
+from noma_agents.agent import view_name
 from noma_agents.decentralised import Decentralised
 from noma_agents.learner import CENTRAL_REWARDS, Learner, Settings, planning_slots
 from noma_agents.needs import FAIRNESS, MULTI_CELL
@@ -62,6 +63,7 @@ class Ppo(Learner):
         steps = min(settings.steps, round_slots)
         envs = min(settings.envs, round_slots // steps)
         self.rollout_slots = envs * steps
+        self.helped_by = "nothing" if self.config.allocator is None else "an allocator"
         # With nothing to plan for, short episodes only add variety. But no gain is stale in an episode's first slot.
         config = self.config if discount or self.config.csi_delay else self.config.replace(episode_length=1)
         self.env = self.adapter(config, envs, bootstrap=discount > 0, infos=False)
@@ -103,6 +105,10 @@ class Ppo(Learner):
 class Ippo(Decentralised, Ppo):
     presets = {"default": PpoSettings(width=128, learning_rate=3e-3)}
     adapter = SharedVecEnv
+
+    def build(self) -> None:
+        super().build()
+        self.sees = view_name(self.config)
 
     @classmethod
     def interface(cls, config: TaskConfig) -> dict[str, Any]:

@@ -17,10 +17,8 @@ from noma_agents.networks import adam, descend
 from noma_agents.scheduling.scheduler import Scheduler, Users
 from noma_agents.scheduling.solver import TIERS
 from noma_envs.config import TaskConfig
-from noma_envs.objectives.fair import Fairness
-from noma_envs.objectives.traffic import Queues
 
-FEATURES, MARGIN_FEATURES = {Fairness: 11, Queues: 15}, 2
+FAIR_FEATURES, QUEUE_FEATURES, MARGIN_FEATURES = 11, 15, 2
 _WEIGHTS, _MARGINS = np.array([[0.13, 0.05, 0.15, 0.25], [0.8, 1.4, 1.1, 1.3]], np.float32)  # untrained
 
 
@@ -81,15 +79,19 @@ class Graph(Learner, Scheduler):
     def trains_under(cls, settings: Any) -> dict[str, tuple[str, ...]]:
         return {"reward": CENTRAL_REWARDS}
 
+    @property
+    def feature_count(self) -> int:
+        return QUEUE_FEATURES if QUEUES.holds(self.config) else FAIR_FEATURES
+
     def build(self) -> None:
-        count = FEATURES[type(self.config.ledger)]
+        count = self.feature_count
         size = TIERS * (count + MARGIN_FEATURES) if QUEUES.holds(self.config) else count
         self.network = torch.nn.ParameterDict({"weight": torch.zeros(size)})
         self.optimiser = adam(self.network.parameters(), self.settings.learning_rate)
         self.perturbations: np.ndarray | float = 0.0
 
     def values(self, users: Users) -> tuple[np.ndarray, np.ndarray]:
-        features, count = node_features(users), FEATURES[type(self.config.ledger)]
+        features, count = node_features(users), self.feature_count
         weight = self.network.get_parameter("weight").detach().numpy() + self.perturbations
         weight = weight.reshape(-1, TIERS if users.queued else 1, count + MARGIN_FEATURES * users.queued).swapaxes(1, 2)
         factors = np.exp(np.clip(features @ weight[:, :count], -10, 10))

@@ -2,9 +2,9 @@
 
 from noma_agents import needs
 from noma_agents.listed import Anchors, Listed
-from noma_agents.needs import FAIRNESS, MULTI_CELL, NO_OWN_PARTS, QUEUES
+from noma_agents.needs import FAIRNESS, MULTI_CELL, NO_OWN_PARTS, QUEUES, Needs
 
-NEEDS = (*needs.PAIR_LINKS, needs.FAIRNESS_OR_QUEUES)
+NEEDS: Needs = (*needs.PAIR_LINKS, needs.FAIRNESS_OR_QUEUES)
 QUEUE_NEEDS = (*(need for need in NEEDS if need is not needs.FAIRNESS_OR_QUEUES), QUEUES)
 
 AGENTS = [

@@ -25,7 +25,7 @@ class Users:
         the unit."""
         self.config, self.observations, self.site_levels = config, observations, site_levels
         self.features = config.read_features(observations)
-        self.queued = QUEUES.holds(config)
+        self.queued = bool(QUEUES.holds(config))
         self.time_left = config.layout.read("time_left", observations)[:, None]
         self.serving = config.scenario.home[None]
         if config.scenario.associates:

@@ -48,7 +48,7 @@ def schedule(
     The highest level allowed rises from sweep to sweep. Otherwise the first link would take on a whole backlog at
     high power, and no single move could spread it out again.
     """
-    backoffs, least_sinr, most_sinr = np.ones_like(split_weights), 0.0, config.rules["max_sinr"].item()
+    backoffs, least_sinr, most_sinr = np.ones_like(split_weights), ZERO, config.rules["max_sinr"].item()
     if config.rate_model == "mcs":
         backoffs, least_sinr = 10 ** (-(mcs.GAP_DB + offsets_db) / 10), mcs.THRESHOLDS[0]
         slopes, caps = slopes * _MCS_SHARE, caps / _MCS_SHARE
@@ -68,7 +68,7 @@ def schedule(
         tables.users,
         counts,
         single(config.link),
-        np.float32(least_sinr),
+        least_sinr,
         config.cost_per_w,
         budgets_w,
         watts,

@@ -27,7 +27,7 @@ from noma_envs.allocation.tile import (
     update_rates,
     update_slopes,
 )
-from noma_envs.jit import kernel
+from noma_envs.jit import formula, kernel
 from noma_envs.multicell import MultiCellConfig
 from noma_envs.phy.pair import Link
 
@@ -36,6 +36,7 @@ MAX_USERS = 20  # in the network, under coverage
 
 _TABLE_ROUNDS, _LANES = 10, 216
 _WHISPER = 0.003
+_STRETCHES = np.float32(2) ** np.float32([2, -2, 1, -1, 0.5, -0.5, 0.25, -0.25, 0.125, -0.125])
 
 Table = tuple[np.ndarray, np.ndarray]
 
@@ -89,15 +90,25 @@ class Relaxation:
 
         Each entry is the best of the local optima reached from every on/off pattern of the cells. A `known` table at
         the same prices is improved in place, from every pattern of `loud_w` and a small share of it. That finds the
-        optima in which a cell whispers to a near user, under another cell's signal.
+        optima in which a cell whispers to a near user, under another cell's signal. Its entries are then stretched:
+        all powers are tried at several common factors. Where interference drowns the noise, that changes the rates so
+        little that best responses only creep along it.
         """
         config = self.config
         shape = (config.subchannels, len(self.users))
         table = known or (np.zeros(shape, np.float32), np.zeros((*shape, config.cells), np.float32))  # every link off
         start_w = np.array([_WHISPER * loud_w, loud_w] if known else [0, config.typical_w], np.float32)
+        stretches = _STRETCHES if known else _STRETCHES[:0]
         gains, link = heard.astype(np.float32), single(config.link)
         _tabulate(
-            gains, self.users, prices.astype(np.float32), start_w, config.budgets_w.astype(np.float32), link, *table
+            gains,
+            self.users,
+            prices.astype(np.float32),
+            start_w,
+            stretches,
+            config.budgets_w.astype(np.float32),
+            link,
+            *table,
         )
         return table
 
@@ -117,6 +128,7 @@ def _tabulate(
     users: np.ndarray,
     prices: np.ndarray,
     start_w: np.ndarray,
+    stretches: np.ndarray,
     budgets_w: np.ndarray,
     link: Link,
     profits: np.ndarray,
@@ -153,19 +165,31 @@ def _tabulate(
                                     work[POWER, m, lane], work[SLOPE, m, lane], work[BEND, m, lane], cost, most_w
                                 )
                     update_rates(heard, work, links, link)
-                    if done not in (1, _TABLE_ROUNDS - 2, _TABLE_ROUNDS - 1):  # the last two, as powers may alternate
-                        continue
-                    for lane in range(lanes):
-                        profit[lane] = 0
-                    for m in range(cells):
-                        for lane in range(lanes):
-                            earned = work[RATE, m, lane] + work[RATE + 1, m, lane]
-                            profit[lane] += earned - prices[m] * work[POWER, m, lane]
+                    if done in (1, _TABLE_ROUNDS - 2, _TABLE_ROUNDS - 1):  # the last two, as powers may alternate
+                        _keep_better(work, prices, profit, count, profits[n, first:], best_w[n, first:])
+            for stretch in stretches:
+                for m in range(cells):
                     for lane in range(count):
-                        if profit[lane] > profits[n, first + lane]:
-                            profits[n, first + lane] = profit[lane]
-                            for m in range(cells):
-                                best_w[n, first + lane, m] = work[POWER, m, lane]
+                        work[POWER, m, lane] = min(best_w[n, first + lane, m] * stretch, budgets_w[m])
+                update_rates(heard, work, links, link)
+                _keep_better(work, prices, profit, count, profits[n, first:], best_w[n, first:])
+
+
+@formula
+def _keep_better(
+    work: np.ndarray, prices: np.ndarray, profit: np.ndarray, count: int, profits: np.ndarray, best_w: np.ndarray
+) -> None:
+    """Let each of a tile's first `count` lanes replace its entry, if it earns more. `profit` is working space."""
+    for lane in range(len(profit)):
+        profit[lane] = 0
+    for m in range(len(prices)):
+        for lane in range(len(profit)):
+            profit[lane] += work[RATE, m, lane] + work[RATE + 1, m, lane] - prices[m] * work[POWER, m, lane]
+    for lane in range(count):
+        if profit[lane] > profits[lane]:
+            profits[lane] = profit[lane]
+            for m in range(len(prices)):
+                best_w[lane, m] = work[POWER, m, lane]
 
 
 @kernel

@@ -1,5 +1,7 @@
 """The solvers' inner loop: Dinkelbach's power for pairs from any start, with the rates and reward of its own tile."""
 
+from typing import Any
+
 import numpy as np
 
 from noma_envs._kernels.fastmath import ZERO
@@ -41,7 +43,8 @@ def play(
     for m in range(len(budgets_w)):
         for lane in range(work.shape[2]):
             lane_budgets_w[m, lane] = budgets_w[m]
-    idle_w, bill_per_w = np.float32(rules[0].idle_w), np.float32(rules[0].bill_per_w)
+    idle_w: Any = np.float32(rules[0].idle_w)
+    bill_per_w: Any = np.float32(rules[0].bill_per_w)
     for start in range(0, len(gains), width):
         _load(gains, pairs, users, weights, power_w, rules[0].noise_w, start, heard, work)
         update_rates(heard, work, links, link)
