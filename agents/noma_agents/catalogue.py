@@ -8,15 +8,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from noma_agents.listed import Anchors, Listed
-from noma_agents.needs import require, unmet
+from noma_agents.needs import alike, require, unmet
 from noma_envs import TASKS, checks
 from noma_envs.config import TaskConfig
 from noma_envs.faces.layers import playable_config
 
 if TYPE_CHECKING:
     from noma_agents.weights import Weights
-
-SHIPPED = Path(__file__).parent / "shipped"
 
 
 @cache
@@ -118,11 +116,6 @@ def load(source: str | os.PathLike, env: Any, device: str = "cpu", kind: Any = N
         return weights.shipped_for(canonical(str(source)), kind, config).load(kind, config, device)
     found = weights.Weights.open(Path(source))
     return found.load(learner_of(found, config, kind), config, device)
-
-
-def alike(one: TaskConfig, other: TaskConfig) -> bool:
-    """Whether two tasks have the same built-in keywords, so that weights can pass between them."""
-    return one.defaults().keys() == other.defaults().keys()
 
 
 def learner_of(found: "Weights", config: TaskConfig, kind: Any = None) -> Any:

@@ -52,6 +52,11 @@ def require(agent: str, needs: Iterable[Need], config: TaskConfig, verb: str = "
         raise ValueError(f"{agent} cannot {verb} this task: it needs {' and '.join(n.fault(config) for n in missing)}")
 
 
+def alike(one: TaskConfig, other: TaskConfig) -> bool:
+    """Whether two tasks have the same built-in keywords, so that weights can pass between them."""
+    return one.defaults().keys() == other.defaults().keys()
+
+
 def _changes_the_problem(part: Part) -> bool:
     """A user's part that only adds to the observation does not."""
     own = type(part)

@@ -11,6 +11,8 @@ from typing import Any
 from noma_agents.sources import own_code
 from noma_envs.cache import cache_root
 
+SHIPPED = Path(__file__).parent / "shipped"
+
 _PACKAGES = ("noma-envs", "numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-baselines3")
 
 

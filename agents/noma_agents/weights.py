@@ -13,10 +13,10 @@ import safetensors.torch
 import torch
 
 from noma_agents.agent import INTERFACE, Agent
-from noma_agents.catalogue import SHIPPED, alike
 from noma_agents.learner import Learner
-from noma_agents.multicell.agent import Translated
-from noma_agents.storage import stamped, unstamped
+from noma_agents.needs import alike
+from noma_agents.storage import SHIPPED, stamped, unstamped
+from noma_agents.translated import Translated
 from noma_envs.config import TaskConfig
 from noma_envs.identity import may_be_same, rebuildable
 from noma_envs.multicell import MultiCellConfig

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from noma_agents.catalogue import SHIPPED, canonical, find, is_learner
+from noma_agents.catalogue import canonical, find, is_learner
 from noma_agents.sources import files_digest, source_digest
-from noma_agents.storage import digest
+from noma_agents.storage import SHIPPED, digest
 from noma_bench import protocol, traces
 from noma_bench.entries import code_version, config_for, problem_config, resolve
 from noma_bench.executors import Workers

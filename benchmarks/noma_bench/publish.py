@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 import tyro
 
-from noma_agents.catalogue import SHIPPED, canonical
-from noma_agents.storage import digest, write_atomically
+from noma_agents.catalogue import canonical
+from noma_agents.storage import SHIPPED, digest, write_atomically
 from noma_bench import protocol
 from noma_bench.entries import resolve
 from noma_bench.evaluation import evaluate

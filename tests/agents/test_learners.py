@@ -9,9 +9,10 @@ import torch
 import noma_agents
 import noma_envs
 from noma_agents import weights
-from noma_agents.catalogue import find, is_learner, lineups
+from noma_agents.catalogue import find, is_learner
 from noma_agents.episodes import split_seed
 from noma_agents.multicell.choice import choose
+from noma_agents.multicell.listing import LINEUPS
 from noma_agents.multicell.mdrl_ul.mdrlnn import normalise
 from noma_agents.multicell.power import water_level_w
 from noma_agents.sb3 import CentralVecEnv, SharedVecEnv
@@ -20,7 +21,7 @@ from noma_bench.entries import config_for
 from noma_envs import make_config, multicell
 from support import FAIR, FLAT, MULTI, SELECTIVE, TRAFFIC, snapshots
 
-LEARNERS = [name for name in lineups()[MULTI] if is_learner(find(name, make_config(MULTI)))]
+LEARNERS = [name for name in LINEUPS[MULTI] if is_learner(find(name, make_config(MULTI)))]
 
 
 def mean_reward(policy, config, episodes=2):
@@ -90,7 +91,7 @@ def test_shipped_weights_beat_their_untrained_selves(name):
 def test_agents_play_in_any_action_space_singly_and_in_batches(action_format):
     keywords = {} if action_format == "allocator" else {"power": "agent", "action_format": action_format}
     env, envs = gym.make(MULTI, **keywords), gym.make_vec(MULTI, 3, **keywords)
-    for name in lineups()[MULTI]:
+    for name in LINEUPS[MULTI]:
         agent = noma_agents.load(name, noma_envs.parallel_env(MULTI, **keywords))
         for face in (env, envs):
             action, state = agent.predict(face.reset(seed=0)[0], state=None, deterministic=True)

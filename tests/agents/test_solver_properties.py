@@ -94,7 +94,7 @@ def acting(agent):
 
 def assert_sound(config, action):
     assert np.isfinite(action["power"]).all() and action["power"].min() >= 0
-    pairs, power_w = (action[key].reshape(-1, *config.pairs.shape) for key in ("pair", "power"))
+    pairs, power_w = config.controls.decode(action, (len(action["power"]),))
     assert power_w.sum(axis=2).max() <= config.max_power_w * (1 + 1e-4)
     config.pairs.checked(pairs)
 
@@ -121,7 +121,7 @@ def test_solvers_act_soundly_over_the_accepted_range(task, seed):
 @example(seed=2239)
 @example(seed=2271)
 @example(seed=6473)  # interference drowns the noise, so best responses creep towards lower powers
-@example(seed=104227)
+@example(seed=104227)  # a whisper has two local optima
 def test_nothing_beats_an_exact_multi_cell_optimum(seed):
     config = random_config(MULTI, seed, NETWORK)
     optimum = load("optimum", config)
@@ -201,7 +201,7 @@ def test_observations_that_once_crashed_the_solvers(name):
     config = make_config(TRAFFIC, split="paper", sic_residual=0.1, deadline_slots=2, **keywords, **IN_WATTS)
     action = load(name, config).predict(np.load(DATA / "solver-crash.npy"))[0]
     assert_sound(config, action)
-    pairs = action["pair"].reshape(-1, *config.pairs.shape)
+    pairs = config.controls.decode(action, (len(action["power"]),))[0]
     assert (multicell.repair(pairs, config) == pairs).all()
 
 

@@ -1,16 +1,13 @@
 """What multi-cell agents share: they decide pairs and watts, and play them in any action format."""
 
 from abc import abstractmethod
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from noma_agents.agent import Agent
-from noma_agents.needs import NO_ADDED_ACTIONS, require
 from noma_envs.config import TaskConfig
-from noma_envs.interface.actions import Choice
 from noma_envs.multicell import MultiCellConfig, dinkelbach, encode_plan
-from noma_envs.part import Slot
 
 IN_WATTS = {"power": "agent", "action_format": "watts"}  # the interface in which any plan can be played as it is
 
@@ -39,24 +36,6 @@ class MultiCellAgent(Agent):
     def seen(self, observations: np.ndarray) -> np.ndarray:
         """What `act` gets, without any memory that `recall` has added."""
         return observations[:, : self.config.observation_size]
-
-    def action_for(self, chosen_for: MultiCellConfig, observations: np.ndarray, choice: Choice) -> Any:
-        """The action for a choice that was made for any format of this problem, as the environment would settle it.
-
-        A choice with no watts gets the default allocator's.
-        """
-        config, slot, allocated = self.config, Slot(), choice.power_w is None
-        slot.batch, slot.roster = len(observations), config.roster_from_observations(observations)
-        if allocated:
-            places = (config.places,) * config.phy.uplink
-            choice.power_w = np.zeros((slot.batch, *config.pairs.shape, *places), np.float32)
-        chosen_for.prepare(slot)
-        chosen_for.plan(slot, choice, 1)
-        members, power_w, shares = slot.plan.members, slot.plan.power_w, slot.plan.strong_shares
-        if allocated and config.allocator is None:
-            gains, weights = config.gains_from_observations(observations), self.user_weights(observations)
-            power_w = dinkelbach(gains, None, config, weights if len(weights) else None, members)
-        return encode_plan(members, power_w, config, observations, shares if len(shares) else None)
 
     def encode(self, observations: np.ndarray, pairs: np.ndarray, power_w: Any) -> Any:
         """Where the split is part of the action, it is the weighted one."""
@@ -89,33 +68,3 @@ class JointAgent(MultiCellAgent):
 
     def act(self, observations: np.ndarray) -> Any:
         return self.encode(observations, *self.decide(observations))
-
-
-class Translated(MultiCellAgent):
-    """An agent that was built for another interface of the same problem."""
-
-    def __init__(self, inner: Agent, config: MultiCellConfig) -> None:
-        super().__init__(config)
-        require(f"{type(inner).__name__}, in another action format than its own,", [NO_ADDED_ACTIONS], config)
-        own, shown = inner.config, config.layout.entries
-        if any(name not in shown or shown[name].axes != entry.axes for name, entry in own.layout.entries.items()):
-            raise ValueError(
-                f"{type(inner).__name__} reads what this task does not show: it needs observation="
-                f"{own.observation!r} and neighbours={own.neighbours}"
-            )
-        self.inner, self.acts, self.sees = inner, inner.acts, inner.sees
-        self.group, self.helped_by = inner.group, inner.helped_by
-        if inner.config.allocator is not None:
-            self.group, self.helped_by = "allocator dinkelbach", "an allocator"
-
-    def choice(self, observations: np.ndarray) -> Choice:
-        own, entries = self.inner.config, self.config.layout.entries
-        shown = np.concatenate([observations[:, entries[name].columns] for name in own.layout], axis=1)
-        return own.central_controls.read(self.inner.act(shown), (len(observations),))
-
-    def choose_pairs(self, observations: np.ndarray) -> np.ndarray:
-        choice = self.choice(observations)
-        return self.config.pairs.indices_of(choice.seats) if choice.pairs is None else choice.pairs
-
-    def act(self, observations: np.ndarray) -> Any:
-        return self.action_for(cast(MultiCellConfig, self.inner.config), observations, self.choice(observations))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from noma_agents.multicell.agent import MultiCellAgent
+from noma_agents.translated import action_for
 from noma_envs.allocation.greedy import greedy_seats
 from noma_envs.interface.actions import Choice
 from noma_envs.multicell import MultiCellConfig
@@ -24,7 +25,7 @@ class Rule(MultiCellAgent):
         return self.config.pairs.indices_of(self.choose_seats(observations))
 
     def act(self, observations: np.ndarray) -> Any:
-        return self.action_for(self.config, observations, Choice(seats=self.choose_seats(observations)))
+        return action_for(Choice(seats=self.choose_seats(observations)), self.config, self.config, observations)
 
 
 class Random(Rule):

@@ -15,7 +15,7 @@ from noma_envs.multicell import MultiCellConfig
 
 TOLERANCE = 1e-3  # the relative gap in the relaxation at which a slot counts as solved
 
-_ITERATIONS, _POLISH_ROUNDS, _LAST_ROUNDS = 6, 24, 100
+_ITERATIONS, _POLISH_ROUNDS = 6, 24
 
 # The keywords that the table covers at every value that `OPTIMUM_NEEDS` lets through: all those that only shape the
 # gains or the interface, and these.
@@ -89,14 +89,12 @@ class Optimum(OneSlotSolver):
                 self._offer(gains[one], *self.thorough(gains[one])[:2], plan)
         return plans
 
-    def _offer(
-        self, gains: np.ndarray, pairs: np.ndarray, power_w: np.ndarray, plan: Plans, polish: int = _POLISH_ROUNDS
-    ) -> bool:
+    def _offer(self, gains: np.ndarray, pairs: np.ndarray, power_w: np.ndarray, plan: Plans) -> bool:
         """Polish a candidate, and let it replace `plan` if it is better. Returns whether it was, noticeably."""
         config, before = self.config, plan.rewards[0]
         budgets_w = config.budgets_w.astype(np.float32)[:, None]
         power_w *= budgets_w / np.maximum(power_w.sum(axis=2, keepdims=True), budgets_w)
-        for rounds in (0, polish):
+        for rounds in (0, _POLISH_ROUNDS):
             rewards = slot.run(config, gains, pairs, power_w, rounds)
             plan.take_better(Plans(pairs, power_w, rewards))
         return plan.rewards[0] > before * (1 + 1e-5)
@@ -117,8 +115,7 @@ class Optimum(OneSlotSolver):
                 improved |= self._offer(gains, pairs, chosen_w, plan)
                 if relaxation.ceiling(reward, total + constant) > plan.rewards[0] * (1 + TOLERANCE):
                     break
-            else:  # a link that whispers settles slowly
-                self._offer(gains, plan.pairs.copy(), plan.power_w.copy(), plan, _LAST_ROUNDS)
+            else:
                 return True
             if not improved:
                 break

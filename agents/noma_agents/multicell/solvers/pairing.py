@@ -128,7 +128,7 @@ class Matching(OneSlotSolver):
     def plan(self, gains: np.ndarray, *demands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         config, (priorities, weights) = self.config, demands
         pairs = self.pairing(gains, np.full(gains.shape[:3], config.typical_w, np.float32), priorities)
-        return pairs, dinkelbach(gains, pairs, config, weights if len(weights) else None)
+        return pairs, dinkelbach(gains, pairs, config, weights if len(weights) else None).reshape(pairs.shape)
 
 
 @kernel

@@ -36,7 +36,7 @@ MAX_USERS = 20  # in the network, under coverage
 
 _TABLE_ROUNDS, _LANES = 10, 216
 _WHISPER = 0.003
-_STRETCHES = np.float32(2) ** np.float32([2, -2, 1, -1, 0.5, -0.5, 0.25, -0.25, 0.125, -0.125])
+_CELL_STRETCHES, _COMMON_STRETCHES = (3, 1 / 3), (4, 1 / 4, 2, 1 / 2, 1.4, 0.7, 1.2, 0.85, 1.1, 0.9)
 
 Table = tuple[np.ndarray, np.ndarray]
 
@@ -58,6 +58,8 @@ class Relaxation:
             else UNCONSTRAINED
         )
         self.spare = spare_places(config.cell_users, config.subchannels, config.places)
+        alone = [factor ** np.eye(config.cells) for factor in _CELL_STRETCHES]
+        self.stretches = np.concatenate([*alone, np.outer(_COMMON_STRETCHES, np.ones(config.cells))], dtype=np.float32)
         self.nats_per_reward = 1e6 * math.log(2) / config.subchannel_hz
 
     @staticmethod
@@ -91,14 +93,14 @@ class Relaxation:
         Each entry is the best of the local optima reached from every on/off pattern of the cells. A `known` table at
         the same prices is improved in place, from every pattern of `loud_w` and a small share of it. That finds the
         optima in which a cell whispers to a near user, under another cell's signal. Its entries are then stretched:
-        all powers are tried at several common factors. Where interference drowns the noise, that changes the rates so
-        little that best responses only creep along it.
+        each cell's power is tried higher and lower, and then all of them together. Where interference drowns the noise,
+        a common factor changes the rates so little that best responses only creep along it.
         """
         config = self.config
         shape = (config.subchannels, len(self.users))
         table = known or (np.zeros(shape, np.float32), np.zeros((*shape, config.cells), np.float32))  # every link off
         start_w = np.array([_WHISPER * loud_w, loud_w] if known else [0, config.typical_w], np.float32)
-        stretches = _STRETCHES if known else _STRETCHES[:0]
+        stretches = self.stretches if known else self.stretches[:0]
         gains, link = heard.astype(np.float32), single(config.link)
         _tabulate(
             gains,
@@ -170,7 +172,7 @@ def _tabulate(
             for stretch in stretches:
                 for m in range(cells):
                     for lane in range(count):
-                        work[POWER, m, lane] = min(best_w[n, first + lane, m] * stretch, budgets_w[m])
+                        work[POWER, m, lane] = min(best_w[n, first + lane, m] * stretch[m], budgets_w[m])
                 update_rates(heard, work, links, link)
                 _keep_better(work, prices, profit, count, profits[n, first:], best_w[n, first:])
 
