@@ -7,7 +7,7 @@ factor: the amplitude of a steady path, beside scattered ones of power 1. It has
 import numpy as np
 
 from noma_envs import checks
-from noma_envs._kernels.fastmath import ONE, ZERO
+from noma_envs._kernels.fastmath import ONE
 from noma_envs._kernels.streams import bit_buffer, complex_normal, exponential, fill
 from noma_envs.jit import formula, kernel
 from noma_envs.threads import Rows

@@ -12,6 +12,7 @@ from noma_envs.scenario.geometry import WRAPS, hexagonal_sites, nearest_cells
 from noma_envs.settings import Keywords, Range, Settings, bounds
 
 MAX_CELLS, MAX_USERS, FARTHEST_M = 1000, 512, 1e9
+_MOST_DEFAULT_SEATS = 128  # as many as actions can name
 
 # The keywords that a task with one cell does not offer
 MANY_CELLS = (
@@ -243,9 +244,8 @@ class Scenario(Settings):
             return self.cell_users
         usual = max(self.cell_users)
         crowd = int(np.bincount(self.standing).max()) if isinstance(self.users_m, tuple) else 0
-        return (
-            self.max_users or min(max(2 * usual, usual + 4, crowd), max(self.total_users, 2), MAX_USERS),
-        ) * self.cells
+        roomy = min(max(2 * usual, usual + 4, crowd), max(self.total_users, 2), max(usual, _MOST_DEFAULT_SEATS))
+        return (self.max_users or roomy,) * self.cells
 
     @cached_property
     def home_roster(self) -> np.ndarray:

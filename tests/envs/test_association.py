@@ -74,6 +74,12 @@ def test_random_placement_gives_each_cell_a_binomial_count():
     assert (envs.serving[0] == nearest_cells(envs.config.sites_m, envs.positions_m[0], 1)).all()
 
 
+@pytest.mark.parametrize(("users", "seats"), [(1, 3), (2, 6), (10, 20), (100, 128)])
+def test_rosters_have_room_by_default(users, seats):
+    config = noma_envs.make_config(MULTI, users=users, association="nearest", action_format="factored")
+    assert config.scenario.seats == (seats,) * 3
+
+
 def check_slot(config, info):
     members = info["members"].reshape(-1, 3, 2, config.places)
     assert np.isin(members[:, 0], [-1, 1, 2, 4]).all() and np.isin(members[:, 1], [-1, 0, 3]).all()

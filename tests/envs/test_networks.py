@@ -237,7 +237,7 @@ def test_a_part_can_move_sites_and_users_under_every_model(keywords):
     channel = opened(2, **keywords)
     sites_m, positions_m, means = channel.sites_m.copy(), channel.positions_m.copy(), channel.mean_gains.copy()
     np.testing.assert_allclose(channel.mean_gains_at(sites_m + 77, positions_m + 77), means, rtol=1e-4)
-    assert (channel.mean_gains_at(sites_m, positions_m + [[[0]], [[60]]])[0] == means[0]).all()
+    assert (channel.mean_gains_at(sites_m, positions_m + np.array([0, 60])[:, None, None])[0] == means[0]).all()
     elsewhere = channel.mean_gains_at(sites_m, positions_m + 60)
     assert (channel.mean_gains == means).all() and np.median(abs(np.log(elsewhere / means))) > 0.05
     channel.move(sites_m, positions_m + 60)
@@ -344,7 +344,7 @@ def test_pictures_show_movement_and_handovers(task, keywords):
 
     env, figure = noma_envs.parallel_env(task, **keywords | {"speed_m_s": 9000}), Figure()
     env.reset(seed=0)
-    env.step({agent: 0 for agent in env.agents})
+    env.step(dict.fromkeys(env.agents, 0))
     env.unwrapped.simulator.draw(figure, 0)
     labels = " ".join(figure.axes[0].get_legend_handles_labels()[1])
     assert "m/s" in labels and ("handed over" in labels) == (task == MULTI)
