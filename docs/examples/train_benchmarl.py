@@ -14,7 +14,7 @@ from noma_agents.interop.benchmarl import NomaTask
 from noma_agents.interop.torchrl import TorchPolicy
 from noma_bench import Validation, report
 
-ENVS, FRAMES = 256, 2560
+AGENTS, STEPS = 3072, 10  # in all environments of a batch, and of each between two updates
 
 
 class Validate(Callback):
@@ -25,23 +25,32 @@ class Validate(Callback):
         self.validation = validation
 
     def on_train_end(self, training_td: object, group: str) -> None:
-        frames, last = self.experiment.total_frames, self.experiment.config.max_n_frames
-        if (last - frames) % (5 * FRAMES) == 0:
+        frames, settings = self.experiment.total_frames, self.experiment.config
+        if (settings.max_n_frames - frames) % (5 * settings.on_policy_collected_frames_per_batch) == 0:
             policy = TorchPolicy(self.experiment.policy, self.validation.config, numbered=True)
             self.validation(policy, frames, keep=True)
 
 
-def main(task: str = "NOMA-MultiCell-v0", slots: int = 256_000, seed: int = 0, save: Path | None = None) -> None:
+def main(
+    task: str = "NOMA-MultiCell-v0",
+    action_format: str | None = None,
+    slots: int = 256_000,
+    seed: int = 0,
+    save: Path | None = None,
+) -> None:
     torch.set_num_threads(1)
-    noma = NomaTask(task)
+    keywords = {"action_format": action_format} if action_format else {}
+    noma = NomaTask(task, **keywords)
+    envs = max(AGENTS // noma.task_config.team.size, 1)
+    frames = STEPS * envs
     settings = ExperimentConfig.get_from_yaml()
     settings.gamma, settings.lr, settings.max_n_frames = (
         noma.task_config.discount,
         1e-3,
-        max(1, slots // FRAMES) * FRAMES,
+        max(1, slots // frames) * frames,
     )
-    settings.on_policy_n_envs_per_worker, settings.on_policy_collected_frames_per_batch = ENVS, FRAMES
-    settings.on_policy_minibatch_size, settings.on_policy_n_minibatch_iters = 256, 3
+    settings.on_policy_n_envs_per_worker, settings.on_policy_collected_frames_per_batch = envs, frames
+    settings.on_policy_minibatch_size, settings.on_policy_n_minibatch_iters = envs, 3
     settings.evaluation, settings.loggers, settings.create_json = False, [], False
     network = MlpConfig(num_cells=[64, 64], layer_class=torch.nn.Linear, activation_class=torch.nn.ReLU)
     validation = Validation(noma.task_config)

@@ -1,7 +1,7 @@
 """RLlib: PPO with one shared policy on the PettingZoo face. It needs the versions in requirements/rllib.txt.
 
 This drives RLlib's EnvRunner and Learner in one process, and starts no Ray cluster. RLlib's own logs add the team
-reward up over the agents, so they show 12 times the return.
+reward up over the agents, so they show the return times their number.
 """
 
 from pathlib import Path
@@ -32,16 +32,23 @@ class Policy:
         self.module = module
 
     def predict(self, views: np.ndarray, state: None = None, deterministic: bool = True) -> tuple[np.ndarray, None]:
-        return self.module.forward_inference({"obs": torch.as_tensor(views)})["action_dist_inputs"].argmax(
-            1
-        ).numpy(), state
+        logits = self.module.forward_inference({"obs": torch.as_tensor(views)})["action_dist_inputs"]
+        choices = self.module.get_inference_action_dist_cls().from_logits(logits)
+        return (choices.to_deterministic() if deterministic else choices).sample().numpy(), state
 
 
-def main(task: str = "NOMA-MultiCell-v0", slots: int = 20_000, seed: int = 0, save: Path | None = None) -> None:
+def main(
+    task: str = "NOMA-MultiCell-v0",
+    action_format: str | None = None,
+    slots: int = 20_000,
+    seed: int = 0,
+    save: Path | None = None,
+) -> None:
     torch.set_num_threads(1)
-    task_config = noma_envs.make_config(task)
+    keywords = {"action_format": action_format} if action_format else {}
+    task_config = noma_envs.make_config(task, **keywords)
     # With nothing to plan for, short episodes only add variety.
-    keywords = {"task": task} | ({} if task_config.discount else {"episode_length": 10})
+    keywords |= {"task": task} | ({} if task_config.discount else {"episode_length": 10})
     config = (
         PPOConfig()
         .environment(NomaEnv, env_config=keywords)

@@ -10,9 +10,16 @@ from noma_agents.sb3 import SharedVecEnv
 from noma_bench import Validation, report
 
 
-def main(task: str = "NOMA-MultiCell-v0", slots: int = 64_000, seed: int = 0, save: Path | None = None) -> None:
+def main(
+    task: str = "NOMA-MultiCell-v0",
+    action_format: str | None = None,
+    slots: int = 64_000,
+    seed: int = 0,
+    save: Path | None = None,
+) -> None:
     torch.set_num_threads(1)
-    env = SharedVecEnv(task, num_envs=64)
+    keywords = {"action_format": action_format} if action_format else {}
+    env = SharedVecEnv(task, num_envs=64, **keywords)
     discount = env.config.discount  # 0 on the one-step tasks, where the usual 0.99 all but stops learning
     model = PPO("MlpPolicy", env, gamma=discount, n_steps=10, batch_size=960, n_epochs=3, learning_rate=2e-3, seed=seed)
     validation = Validation(env.config, per_agent=True)

@@ -4,31 +4,51 @@ from pathlib import Path
 
 import torch
 import tyro
-from tensordict.nn import TensorDictModule
-from torchrl.modules import MLP, ProbabilisticActor
+from gymnasium import spaces
+from tensordict.nn import NormalParamExtractor, TensorDictModule
+from torchrl.modules import MLP, ProbabilisticActor, TanhNormal
 from torchrl.objectives import ClipPPOLoss, ValueEstimators
 
-from noma_agents.interop.torchrl import NomaTorchEnv, TorchPolicy
+import noma_envs
+from noma_agents.interop.torchrl import Choices, NomaTorchEnv, TorchPolicy
 from noma_bench import Validation, report
 
-ENVS, STEPS, EPOCHS, MINIBATCH = 256, 5, 3, 160
+AGENTS, STEPS, EPOCHS, MINIBATCH = 3072, 5, 3, 160  # the agents are those of all environments
 
 
-def main(task: str = "NOMA-MultiCell-v0", slots: int = 256_000, seed: int = 0, save: Path | None = None) -> None:
-    torch.set_num_threads(1)
-    torch.manual_seed(seed)
-    env = NomaTorchEnv(task, ENVS)
-    env.set_seed(seed)
-    config, team = env.config, env.config.team
-
-    logits = MLP(team.view_size, int(team.action_space().n), num_cells=[64, 64], activation_class=torch.nn.ReLU)
-    actor = ProbabilisticActor(
-        TensorDictModule(logits, [("agents", "observation")], [("agents", "logits")]),
-        in_keys={"logits": ("agents", "logits")},
+def actor_for(team) -> ProbabilisticActor:
+    """One network for all agents, with a categorical head for each discrete entry, or a normal one for a Box."""
+    space = team.action_space()
+    continuous = isinstance(space, spaces.Box)
+    outputs = spaces.flatdim(space) * (2 if continuous else 1)
+    network = MLP(team.view_size, outputs, num_cells=[64, 64], activation_class=torch.nn.ReLU)
+    keys = {name: ("agents", name) for name in (("loc", "scale") if continuous else ("logits",))}
+    head = torch.nn.Sequential(network, NormalParamExtractor()) if continuous else network
+    return ProbabilisticActor(
+        TensorDictModule(head, [("agents", "observation")], list(keys.values())),
+        in_keys=keys | ({"mask": ("agents", "action_mask")} if team.masked else {}),
         out_keys=[("agents", "action")],
-        distribution_class=torch.distributions.Categorical,
+        distribution_class=TanhNormal if continuous else Choices,
+        distribution_kwargs={} if continuous else {"space": space},
         return_log_prob=True,
     )
+
+
+def main(
+    task: str = "NOMA-MultiCell-v0",
+    action_format: str | None = None,
+    slots: int = 256_000,
+    seed: int = 0,
+    save: Path | None = None,
+) -> None:
+    torch.set_num_threads(1)
+    torch.manual_seed(seed)
+    config = noma_envs.make_config(task, **{"action_format": action_format} if action_format else {})
+    team, envs = config.team, max(AGENTS // config.team.size, 1)
+    env = NomaTorchEnv(config, envs)
+    env.set_seed(seed)
+
+    actor = actor_for(team)
     values = MLP(config.observation_size, (team.size, 1), num_cells=[128, 128], activation_class=torch.nn.ReLU)
     critic = TensorDictModule(values, ["state"], [("agents", "value")])
     loss = ClipPPOLoss(
@@ -38,7 +58,7 @@ def main(task: str = "NOMA-MultiCell-v0", slots: int = 256_000, seed: int = 0, s
     loss.make_value_estimator(ValueEstimators.GAE, gamma=config.discount, lmbda=0.9)
     optimiser = torch.optim.Adam(loss.parameters(), 2e-3)
 
-    validation, updates, data = Validation(config), max(1, slots // (ENVS * STEPS)), env.reset()
+    validation, updates, data = Validation(config), max(1, slots // (envs * STEPS)), env.reset()
     for update in range(updates):
         optimiser.param_groups[0]["lr"] = 2e-3 * (1 - update / updates)
         with torch.no_grad():
@@ -59,7 +79,7 @@ def main(task: str = "NOMA-MultiCell-v0", slots: int = 256_000, seed: int = 0, s
                 (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
                 optimiser.step()
         if (updates - 1 - update) % 10 == 0:
-            validation(TorchPolicy(actor, config), (update + 1) * ENVS * STEPS, keep=True)
+            validation(TorchPolicy(actor, config), (update + 1) * envs * STEPS, keep=True)
     report(validation.result(task, "torchrl-mappo", seed), save)
 
 

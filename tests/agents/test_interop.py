@@ -11,7 +11,7 @@ from noma_agents.adapters import adapted
 from noma_agents.agent import INTERFACE
 from noma_agents.decentralised import masks_from_views
 from noma_agents.episodes import split_seed
-from noma_agents.interop.torchrl import NomaTorchEnv, TorchPolicy
+from noma_agents.interop.torchrl import Choices, NomaTorchEnv, TorchPolicy
 from noma_agents.sb3 import CentralVecEnv, SharedVecEnv
 from noma_agents.sb3.trained import TrainedPolicy
 from noma_bench import protocol
@@ -221,6 +221,13 @@ def test_masks_follow_the_roster_in_training_and_in_scoring(keywords):
     model = MaskablePPO("MlpPolicy", shared, n_steps=4, batch_size=96, n_epochs=1, seed=0).learn(1)
     model.policy.action_net.bias.data[:] = 10.0 * torch.arange(masks.shape[2])
     assert (TrainedPolicy.of(model, env.config, True).predict(views.reshape(48, -1))[0] == last).all()
+
+
+def test_choices_are_independent_entries_within_their_masks():
+    logits, space = torch.tensor([[0.0, 1, 5, 0, 0]]), gym.spaces.MultiDiscrete([3, 2])
+    choices = Choices(logits, space, torch.tensor([[True, True, False, True, True]]))
+    assert choices.deterministic_sample.tolist() == [[1, 0]] and choices.sample((200,)).max() == 1
+    assert choices.log_prob(torch.tensor([[1, 1]])).exp().item() == pytest.approx(np.e / (1 + np.e) / 2)
 
 
 def test_torchrl_makes_our_ids_by_itself():

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from tensordict import TensorDict, TensorDictBase
+from torch.nn.functional import pad
 from torchrl.data import Bounded, Categorical, Composite, MultiCategorical, Unbounded
 from torchrl.envs import EnvBase, ExplorationType, set_exploration_type
 
@@ -97,6 +98,26 @@ class NomaTorchEnv(EnvBase):
         if self.infos:
             content["info"] = TensorDict(_tensors(self.env.simulator.last_info), self.batch_size).clone()
         return TensorDict(content, self.batch_size, self.device)
+
+
+class Choices(torch.distributions.Independent):
+    """A distribution for a Discrete or a MultiDiscrete action, whose entries are independent.
+
+    Args:
+        logits: `[..., choices]`, with the entries' choices side by side, as in `mask`.
+    """
+
+    def __init__(self, logits: torch.Tensor, space: spaces.Space, mask: torch.Tensor | None = None) -> None:
+        never = torch.finfo(logits.dtype).min
+        logits = logits if mask is None else logits.masked_fill(~mask, never)
+        if isinstance(space, spaces.MultiDiscrete):
+            entries, most = logits.split(space.nvec.tolist(), -1), int(space.nvec.max())
+            logits = torch.stack([pad(one, (0, most - one.shape[-1]), value=never) for one in entries], -2)
+        super().__init__(torch.distributions.Categorical(logits=logits), len(space.shape or ()))
+
+    @property
+    def deterministic_sample(self) -> torch.Tensor:
+        return self.mode
 
 
 class TorchPolicy:
