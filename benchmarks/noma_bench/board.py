@@ -161,12 +161,15 @@ class Board:
         )
 
     def _remark(self, result: Result) -> str:
-        problem = result.problem
+        problem, remarks = result.problem, []
+        count, usual = result.interface.get("neighbours"), stored_task(result.task).keywords.get("neighbours")
+        if result.sees == "neighbours" and count not in (None, usual):
+            remarks.append(f"sees {count} neighbours, not {usual}")
         factored = result.interface.get("action_format") == "factored"
         pairs = [problem.get(key) for key in ("places", "direction", "min_rate_penalty")] == [2, "downlink", 0]
         if factored and pairs and [one.name for one in self.anchors] == ["optimum"]:
-            return "may leave places empty, which optimum does not"
-        return ""
+            remarks.append("may leave places empty, which optimum does not")
+        return "; ".join(remarks)
 
     @property
     def measure(self) -> str:

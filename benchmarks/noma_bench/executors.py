@@ -33,6 +33,7 @@ from noma_envs.channel.traces import Trace
 
 Files = dict[Path, bytes]
 
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}  # results then do not depend on the worker's cores
 _ONE_AT_A_TIME = threading.Lock()  # torch's random generator belongs to the whole process
 
 
@@ -112,9 +113,11 @@ def _processes(count: int) -> Iterator[Submit]:
     def perform(work: Work, second_try: bool = False) -> Files:
         thread = threading.get_ident()
         if thread not in pools:
-            pools[thread] = loky.ProcessPoolExecutor(1, reducers, {}, initializer=_follow_parent, initargs=(stop,))
+            pools[thread] = loky.ProcessPoolExecutor(
+                1, reducers, {}, initializer=_follow_parent, initargs=(stop,), env=_ONE_THREAD
+            )
         try:
-            return pools[thread].submit(_perform, work, True).result()
+            return pools[thread].submit(work, True).result()
         except loky.BrokenProcessPool as error:
             pools.pop(thread).shutdown()
             if second_try or keep_alive.closed:
@@ -172,12 +175,8 @@ def _perform_remotely(pickled: bytes, code: str) -> Files:
     """The work stays pickled until the check, since another version may not be able to read it."""
     if code != _our_code():
         raise ValueError(f"the worker on {socket.gethostname()} has another version of noma-envs: install this one")
+    import torch  # a local worker loads it only if its work does
+
+    torch.set_num_threads(1)
     with _ONE_AT_A_TIME:
-        return _perform(cloudpickle.loads(pickled), False)
-
-
-def _perform(work: Work, local: bool) -> Files:
-    import torch
-
-    torch.set_num_threads(1)  # results then do not depend on the worker's cores
-    return work(local)
+        return cloudpickle.loads(pickled)(False)

@@ -10,6 +10,7 @@ from noma_bench.cli import main
 from noma_bench.experiments import EXPERIMENTS
 from noma_bench.lineup import ENTRIES
 from noma_bench.results import Result
+from noma_envs.tasks import BUILT_IN
 from support import FAIR, FLAT, MULTI, ROOT
 
 
@@ -158,7 +159,7 @@ def test_render(noma):
 
 
 def test_speed_reports_every_task(noma):
-    assert noma("speed --seconds 0.001").count("vector of 1024") == 7
+    assert noma("speed --seconds 0.001").count("vector of 1024") > len(BUILT_IN)
     assert noma(f"speed agents --task {FAIR}").count("\n") > len(ENTRIES[FAIR])
 
 

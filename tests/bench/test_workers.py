@@ -1,7 +1,9 @@
 """A fault in one worker or job stays there."""
 
+import importlib
 import os
 import signal
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +53,15 @@ def test_there_is_a_worker_for_each_core_that_may_be_used(tmp_path):
     finally:
         os.sched_setaffinity(0, allowed)
     assert len({path.read_text() for path in tmp_path.iterdir()}) == 1
+
+
+def test_a_worker_loads_torch_only_when_asked_and_then_on_one_thread(tmp_path, monkeypatch):
+    def threads():
+        return "torch" in sys.modules, importlib.import_module("torch").get_num_threads()
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    Workers(1).finish([piece(tmp_path / "threads", threads)])
+    assert (tmp_path / "threads").read_text() == "(False, 1)"
 
 
 @pytest.fixture(scope="module")

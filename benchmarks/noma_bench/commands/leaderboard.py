@@ -120,9 +120,11 @@ def export(board: Board, folder: Path, against: str | None, columns: tuple[str, 
         task += f"-{digest(changed)[:8]}"  # or one problem's files would replace another's
     output.save_tables(board, against, columns, folder / task)
     plots.scores(board, folder / f"{task}-scores")
-    plots.learning_curves(board, folder / f"{task}-learning")
+    if any(all(map(exports.has_curve, row.results)) for row in board.rows):
+        plots.learning_curves(board, folder / f"{task}-learning")
     plots.score_against_time(board, folder / f"{task}-time")
-    plots.throughputs(board, folder / f"{task}-throughput")
+    if any(any(one.user_rates) for row in board.rows for one in row.results):
+        plots.throughputs(board, folder / f"{task}-throughput")
 
 
 def _save_json(path: Path, content: dict[str, Any]) -> None:

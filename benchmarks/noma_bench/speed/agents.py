@@ -14,7 +14,7 @@ from noma_bench.tables import Table
 def agents(tasks: tuple[str, ...]) -> Table:
     rows = []
     for task in tasks:
-        for name in ENTRIES[task]:
+        for name in ENTRIES.get(task, ("uniform",)):
             entry = resolve(name, task, {})
             cells = {"agent": name, "decision ms": f"{1e3 * protocol.decision_seconds(entry.policy, entry.config):.3f}"}
             if is_learner(find(name, entry.config)):
