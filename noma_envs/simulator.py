@@ -267,7 +267,7 @@ class Simulator:
             choice, extras = choice
             for name, values in extras.items():
                 per = controls.extras[name].per
-                if per.owner == "user" and self.config.scenario.associates:  # it was given for each seat
+                if per.owner == "user" and self.config.scenario.associates and self.config.acts_by_seat:
                     seats = np.where(slot.roster < 0, slot.roster.size, slot.roster).reshape(self.batch, -1).argsort()
                     values = values[np.arange(self.batch)[:, None], seats[:, : self.config.total_users]]
                 slot.action[name] = values.reshape(self.batch, *per.full_shape(self.config))

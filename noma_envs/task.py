@@ -71,6 +71,7 @@ class Task(ABC):
         pinned: The sections' keywords that the task does not offer.
         own_parts: The parts that it always has. They run before a user's.
         scoring: What its leaderboard shows.
+        acts_by_seat: Whether a part's action for each user is given for each seat, where users change cells.
         changeable: What a part's `before` may change.
         keywords: All keywords as they were validated. `replace(**config.keywords)` gives the same task.
     """
@@ -79,6 +80,7 @@ class Task(ABC):
     pinned: ClassVar[tuple[str, ...]] = ()
     own_parts: ClassVar[tuple[Part, ...]] = ()
     scoring: ClassVar[Scoring] = Scoring()
+    acts_by_seat: ClassVar[bool] = True
     changeable: tuple[str, ...] = (*MOVES, "gains")
 
     keywords: dict[str, Any]
