@@ -27,7 +27,7 @@ def draw(figure: Figure, scenario: Scenario, most_power_w: float, scene: Scene) 
         powered = info["member_power_w"] > 0
         cells, served = np.unique([np.nonzero(powered)[0], users[powered]], axis=1)
         ends_m = scene.positions_m[served]
-        lines_m = np.stack([_nearest_images(scenario, scene.sites_m, cells, ends_m), ends_m], axis=1)
+        lines_m = np.stack([nearest_images(scenario, scene.sites_m, cells, ends_m), ends_m], axis=1)
         panels["map"].add_collection(LineCollection(list(lines_m), colors=colours(cells), lw=1), autolim=False)
 
     links = panels["links"]
@@ -43,7 +43,7 @@ def draw(figure: Figure, scenario: Scenario, most_power_w: float, scene: Scene) 
         links.text(n, m, label, ha="center", va="center", size=8, color="white" if dark else "black")
 
 
-def _nearest_images(scenario: Scenario, sites_m: np.ndarray, cells: np.ndarray, positions_m: np.ndarray) -> np.ndarray:
+def nearest_images(scenario: Scenario, sites_m: np.ndarray, cells: np.ndarray, positions_m: np.ndarray) -> np.ndarray:
     """Where the signal of each of `cells` comes from for a user. Under wrap-around, that can be off the map."""
     starts_m = sites_m[cells // scenario.sectors]
     if scenario.wrap_around:
