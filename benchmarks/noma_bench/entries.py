@@ -91,7 +91,10 @@ def resolve(
         return Entry(path.stem, task or DEFAULT_TASK, config, policy, record)
 
     task = task or DEFAULT_TASK
-    found = find(source, problem_config(task, keywords)) if isinstance(source, str) else source
+    found: Any = source
+    if isinstance(source, str):
+        problem = problem_config(task, keywords)
+        found, keywords = find(source, problem), traces.with_trace_of(problem, keywords)
     name = canonical(source) if isinstance(source, str) else getattr(found, "__name__", type(found).__name__)
     record = {"source": name} if isinstance(source, str) else {}
     if is_learner(found):
@@ -143,8 +146,9 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
     rebuilt = {key: value for key, value in trained.items() if rebuildable(value)}
     if "power" in keywords:
         rebuilt.pop("action_format", None)
-    learner = learner_of(weights, problem_config(task, rebuilt | keywords), kind)
-    config = config_for(learner, task, rebuilt | keywords)
+    problem = problem_config(task, rebuilt | keywords)
+    learner = learner_of(weights, problem, kind)
+    config = config_for(learner, task, traces.with_trace_of(problem, rebuilt | keywords))
     if not own_run:  # a job has checked that already, and may score its run on the validation slots
         traces.refuse_seen_slots(path, weights.config, config)
     record: dict[str, Any] = _identity(weights) | {"source": str(path)}

@@ -25,6 +25,11 @@ def inheritable(trained: Keywords, keywords: Keywords) -> dict[str, Any]:
     return {key: value for key, value in trained.items() if key not in dropped}
 
 
+def with_trace_of(config: Task, keywords: Keywords) -> dict[str, Any]:
+    """The keywords that `config` was made from, with the trace that it has loaded in place of their array."""
+    return {key: config.keywords[key] if key == "channels" else value for key, value in keywords.items()}
+
+
 def episodes_within(config: Task, split: str, episodes: int) -> int:
     """A split's slots are cut into consecutive episodes, so there may be fewer than `episodes`."""
     if config.channels is None:

@@ -84,6 +84,7 @@ class Trace:
 
 
 _FROM_FILES: weakref.WeakValueDictionary[tuple, Trace] = weakref.WeakValueDictionary()
+_LATEST: list[Trace] = []  # keeps one alive from the scoring of one agent to the next
 
 
 def load_trace(source: Any, reading: Reading) -> Trace:
@@ -109,15 +110,17 @@ def load_trace(source: Any, reading: Reading) -> Trace:
 
 
 def _from_file(path: Path, reading: Reading) -> Trace:
-    """While a config holds a file's trace, others get the same one."""
+    """A file is not read again while it is unchanged, and either the latest one or still held by a config."""
     from noma_envs.channel.files import read_array  # which loads h5py and SciPy
 
     status = path.stat() if path.is_file() else None
     key = (path, status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns), reading)
     if (trace := _FROM_FILES.get(key)) is None:
+        _LATEST.clear()
         trace = _trace(read_array(path, reading.variable, reading.order.fits), path, reading)
         if status and _stamp_has_passed(status.st_mtime_ns):
             _FROM_FILES[key] = trace
+            _LATEST.append(trace)
     return trace
 
 
