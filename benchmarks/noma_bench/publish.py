@@ -13,7 +13,7 @@ from noma_bench.entries import resolve
 from noma_bench.evaluation import evaluate
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
-from noma_bench.lineup import ENTRIES, lineup, other_sizes, twins
+from noma_bench.lineup import ENTRIES, SEEDS, lineup, other_sizes, twins
 from noma_bench.results import COMMITTED, Result, committed
 from noma_envs import checks
 from noma_envs.tasks import departures
@@ -26,6 +26,8 @@ def publish(
     /,
     tasks: tuple[str, ...] = tuple(ENTRIES),
     agents: tuple[str, ...] = (),
+    seeds: int = SEEDS,
+    slots: int | None = None,
     rescore: bool = False,
     retime: bool = False,
 ) -> None:
@@ -35,6 +37,8 @@ def publish(
         folder: Train and score what is missing here, and commit it. Each learner ships the seed with the best
             validation reward. Results that the examples saved in FOLDER/TASK/external are committed too.
         agents: Only these.
+        seeds: For each learner.
+        slots: Each learner's budget, in place of its own.
         rescore: Play the entries that do not learn, and the shipped weights, again. Nothing is trained, and the results
             of seeds that do not ship stay.
         retime: Time all of each task's entries in one run, so that they compare. This needs an idle machine.
@@ -49,16 +53,19 @@ def publish(
     for task in tasks:
         own = tuple(name for name in ENTRIES[task] if not agents or name in agents)
         if folder and own:
-            _train(task, folder / task, own)
+            _train(
+                task, folder / task, own, checks.integer("seeds", seeds, 1), {} if slots is None else {"slots": slots}
+            )
         if rescore:
             _rescore(task, own)
         if retime:
             _time_decisions(task)
 
 
-def _train(task: str, folder: Path, agents: tuple[str, ...]) -> None:
+def _train(task: str, folder: Path, agents: tuple[str, ...], seeds: int, settings: dict[str, int]) -> None:
     have = {result.name for result in committed(task)}  # an anchor that is not named is scored only if missing
-    jobs = [job for job in lineup(task, folder, agents) if job.agent in agents or job.agent not in have]
+    jobs = lineup(task, folder, agents, seeds, settings=settings)
+    jobs = [job for job in jobs if job.agent in agents or job.agent not in have]
     jobs += twins(task, folder, agents) + [job for job in other_sizes(task, folder) if job.agent in agents]
     raise_failures(finish(jobs, Workers()))
     rivals: dict[str, list[Job]] = {}
@@ -66,7 +73,7 @@ def _train(task: str, folder: Path, agents: tuple[str, ...]) -> None:
         changed = "".join(f"-{key}{value}" for key, value in departures(task, job.result().problem).items())
         if job.run:
             rivals.setdefault(job.agent + changed, []).append(job)
-    best = {name: max(seeds, key=_validation_reward).weights_path.read_bytes() for name, seeds in rivals.items()}
+    best = {name: max(runs, key=_validation_reward).weights_path.read_bytes() for name, runs in rivals.items()}
     _commit([job.path for job in jobs] + sorted((folder / "external").glob("*.json")), COMMITTED / task)
     for name, content in best.items():
         write_atomically(SHIPPED / task / f"{name}.safetensors", content)

@@ -125,8 +125,9 @@ def test_a_result_needs_a_kept_checkpoint_and_takes_the_best_of_those():
 
 
 def test_a_result_on_ones_own_channels_can_be_reported(capsys):
-    config = make_config(MULTI, episode_length=2, channels=np.random.default_rng(0).exponential(1e-11, (4, 3, 4, 12)))
+    trace = np.random.default_rng(0).exponential(1e-11, (40, 3, 4, 12))
+    config = make_config(MULTI, episode_length=2, channels=trace, channels_part=(0, 0.8))
     validation = Validation(config)
     validation(noma_agents.load("greedy", config), 10, keep=True)
-    report(validation.result(MULTI, "mine", 0))
+    report(validation.result(MULTI, "mine", 0, channels_part=(0.8, 1)))
     assert "mine" in capsys.readouterr().out

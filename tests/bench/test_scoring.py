@@ -36,7 +36,7 @@ def test_committed_leaderboards_are_full(task):
     rows = {row.name: row for row in leaderboard(task).rows}
     assert set(lineup.ENTRIES[task]) <= set(rows)
     trained = [row.results for row in rows.values() if row.results[0].training]
-    assert all(len(seeds) == 5 for seeds in trained)
+    assert {len(seeds) for seeds in trained} in (set(), {3}, {5})
     assert len({one.training["slots"] for seeds in trained for one in seeds}) <= 1
 
 
