@@ -4,6 +4,7 @@ from typing import Any
 
 from noma_envs.config import TaskConfig
 from noma_envs.multicell.config import MultiCellConfig, with_defaults
+from noma_envs.scoring import Scoring, Twin
 from noma_envs.settings import Keywords
 
 
@@ -11,12 +12,13 @@ class MinRateConfig(MultiCellConfig):
     """The downlink, with as many places as users. docs/minimum-rates.md says how the two constants were chosen."""
 
     sections = with_defaults(
-        MultiCellConfig.sections, users=6, subchannels=3, split="min_rate", min_rate_bps=200e3, min_rate_penalty=1.0
+        MultiCellConfig.sections, users=6, subchannels=3, split="min_rate", min_rate_bps=200e3, min_rate_penalty=0.5
     )
+    scoring = Scoring(without=("starved_percent",), twins=(Twin("OMA twin", "optimum", lambda _: {"access": "oma"}),))
 
     @classmethod
     def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
-        """A change of `access` keeps the whole band and a cell's number of places, so the OMA twin can serve everyone."""
+        """A change of `access` keeps the whole band and a cell's number of places, so OMA can serve everyone."""
         implied = super().implied(current, changes)
         if "places" in implied:
             subchannels = -(-current["subchannels"] * current["places"] // implied["places"])

@@ -55,7 +55,6 @@ AGENTS = [
     Listed("ppo", "sb3.ppo:Ppo", "Stable-Baselines3's PPO, central", (MULTI_CELL,)),
     Listed("ippo", "sb3.ppo:Ippo", "Stable-Baselines3's PPO, one policy shared by all links", (MULTI_CELL,)),
     Listed("graph", "multicell.graph:Graph", "An equivariant network for power, with exact pairing", GRAPH_NEEDS),
-    Listed("optimum", "multicell.solvers:Optimum", "The same, but blind to a penalty", OPTIMUM_NEEDS, rank=9),
 ]
 
 BOARDS = [Anchors((MULTI_CELL, needs.ONE_SLOT, needs.NO_OWN_PARTS), "optimum")]

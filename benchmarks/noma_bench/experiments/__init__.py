@@ -3,6 +3,7 @@
 EXPERIMENTS = {
     "links": "links",
     "mdrl-ul": "mdrl_ul",
+    "min-rate": "min_rate",
     "s-lstm-uc": "s_lstm_uc",
     "solvers": "solvers",
     "tasks": "tasks",
