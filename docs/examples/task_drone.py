@@ -23,14 +23,14 @@ class Drones(Part):
         return {"velocity": Per("cell", 2)}
 
     def observations(self, config):
-        return {"offsets": Per("user", 2)}
+        return {"to_users": Per("cell", 2)}
 
     def infos(self, config):
         return {"flown_m": Per("cell")}
 
     def observe(self, state, slot):
-        own_site_m = np.take_along_axis(slot.sites_m, slot.serving[..., None], axis=1)  # [B, K, 2]
-        return {"offsets": (slot.positions_m - own_site_m) / 200}
+        centres_m = slot.positions_m.reshape(slot.batch, slot.config.cells, -1, 2).mean(axis=2)  # [B, M, 2]
+        return {"to_users": (centres_m - slot.sites_m) / 50}
 
     def before(self, state, slot):
         slot.sites_m += self.step_m * slot.action["velocity"]  # the gains follow
@@ -41,12 +41,19 @@ class Drones(Part):
         slot.info["flown_m"] = self.step_m * speed
 
 
+def crowds(rng, config):
+    """Each cell's users stand together, at a place of their own in each episode."""
+    centres_m = config.sites_m + rng.uniform(-200, 200, (config.cells, 2))
+    return centres_m.repeat(config.users, axis=0) + rng.normal(0, 10, (config.total_users, 2))
+
+
 noma_envs.register_task(
     "Drone-v0",
     base="NOMA-MultiCell-v0",
     parts=[Drones()],
     cells=2,
     users=2,
+    users_m=crowds,
     subchannels=1,
     site_distance_m=1000,
     min_distance_m=30,  # which stands for the drones' height
