@@ -6,15 +6,22 @@ import numpy as np
 
 from noma_agents.agent import Agent
 from noma_agents.needs import MULTI_CELL, NO_ADDED_ACTIONS, require
+from noma_envs.allocation.settings import Allocator
 from noma_envs.interface.actions import Choice
 from noma_envs.multicell import MultiCellConfig, dinkelbach, encode_plan
 from noma_envs.part import Slot
 
 
-def action_for(choice: Choice, chosen_for: MultiCellConfig, config: MultiCellConfig, observations: np.ndarray) -> Any:
+def action_for(
+    choice: Choice,
+    chosen_for: MultiCellConfig,
+    config: MultiCellConfig,
+    observations: np.ndarray,
+    allocator: Allocator = dinkelbach,
+) -> Any:
     """`config`'s action for a choice, as the environment `chosen_for` would settle it. Both pose the same problem.
 
-    A choice with no watts gets the default allocator's.
+    A choice with no watts gets the `allocator`'s.
     """
     slot, allocated = Slot(), choice.power_w is None
     slot.batch, slot.roster = len(observations), config.roster_from_observations(observations)
@@ -27,7 +34,7 @@ def action_for(choice: Choice, chosen_for: MultiCellConfig, config: MultiCellCon
     if allocated and config.allocator is None:
         gains = config.gains_from_observations(observations)
         weights = config.user_weights(config.read_features(observations))
-        power_w = dinkelbach(gains, None, config, weights if len(weights) else None, members)
+        power_w = allocator(gains, None, config, weights if len(weights) else None, members)
     return encode_plan(members, power_w, config, observations, shares if len(shares) else None)
 
 

@@ -42,7 +42,7 @@ class Problem(Protocol):
 
 def equal(gains: Any, pairs: Any, config: Problem, weights: Any = None, members: Any = None) -> np.ndarray:
     """The whole budget, evenly: a cell's over its links `[B, M, N]`, or in the uplink a user's `[B, M, N, U]`."""
-    return _on_checked(equal_watts, gains, pairs, config, weights, members)
+    return on_checked(equal_watts, gains, pairs, config, weights, members)
 
 
 def dinkelbach(gains: Any, pairs: Any, config: Problem, weights: Any = None, members: Any = None) -> np.ndarray:
@@ -54,7 +54,7 @@ def dinkelbach(gains: Any, pairs: Any, config: Problem, weights: Any = None, mem
         weights: `[B, K]`, what each user's rate is worth, in place of the task's `priorities`.
         members: `[B, M, N, U]`, in place of `pairs`.
     """
-    return _on_checked(default_watts, gains, pairs, config, weights, members)
+    return on_checked(default_watts, gains, pairs, config, weights, members)
 
 
 def equal_watts(config: Problem, slot: Slot, members: np.ndarray, threads: int) -> np.ndarray:
@@ -122,9 +122,9 @@ def rounds(config: Problem) -> int:
     return 16 if goal.objective == "sum_rate" or least_w < goal.circuit_power_w * goal.amplifier_efficiency else 5
 
 
-def resolve(power: str | Allocator) -> Allocator | None:
-    """The allocator that the keyword `power` names, or None for "agent"."""
-    known: dict[str, Allocator | None] = {"dinkelbach": dinkelbach, "equal": equal, "agent": None}
+def resolve(power: str | Allocator, **more: Allocator) -> Allocator | None:
+    """The allocator that the keyword `power` names, or None for "agent". A task may know `more` than this module."""
+    known: dict[str, Allocator | None] = {"dinkelbach": dinkelbach, "equal": equal, "agent": None, **more}
     if not isinstance(power, str):
         return power
     if power in known:
@@ -174,7 +174,7 @@ def checked_power(name: str, config: Problem, members: np.ndarray, power_w: Any)
     return values
 
 
-def _on_checked(watts_of: Any, gains: Any, pairs: Any, config: Problem, weights: Any, members: Any) -> np.ndarray:
+def on_checked(watts_of: Any, gains: Any, pairs: Any, config: Problem, weights: Any, members: Any) -> np.ndarray:
     slot = Slot()
     slot.known = config.checked_gains(gains)
     slot.batch = batch = len(slot.known)

@@ -23,7 +23,8 @@ class Planner:
         self.config, self.groups, self.allocator, self.lent = config, config.pairs, allocator, lent
         built_in = {None: allocators.default_watts, allocators.dinkelbach: allocators.default_watts}
         built_in[allocators.equal] = allocators.equal_watts
-        self.built_in = next((watts_of for public, watts_of in built_in.items() if public is allocator), None)
+        own = getattr(allocator, "watts_of", None)  # the form that works on a slot, and knows a part's budgets
+        self.built_in = next((watts_of for public, watts_of in built_in.items() if public is allocator), own)
         # Otherwise the action formats and the allocators keep to the budgets by themselves.
         unsettled, capped = lent or config.scenario.associates, config.allocation.link_power_w is not None
         self.limited = unsettled or capped or config.phy.uplink or action_format == "watts"

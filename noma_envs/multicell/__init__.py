@@ -1,6 +1,7 @@
 """The multi-cell tasks. These batched helpers are public; `noma_envs.multicell.torch_model` adds the torch form."""
 
 from noma_envs.allocation.allocators import dinkelbach, equal
+from noma_envs.multicell.climbing import fp, wmmse
 from noma_envs.multicell.config import MultiCellConfig
 from noma_envs.multicell.model import (
     Outcome,
@@ -22,7 +23,9 @@ __all__ = [
     "equal",
     "evaluate",
     "evaluate_plan",
+    "fp",
     "gains_from_observation",
     "pair_users",
     "repair",
+    "wmmse",
 ]

@@ -25,7 +25,7 @@ from noma_envs.interface.link_team import LinkTeam, OwnViews
 from noma_envs.interface.link_views import LinkViews
 from noma_envs.interface.neighbour_views import NeighbourViews
 from noma_envs.interface.settings import Interface
-from noma_envs.multicell import fused
+from noma_envs.multicell import climbing, fused
 from noma_envs.objectives.fair import Fairness
 from noma_envs.objectives.ledger import Ledger
 from noma_envs.objectives.settings import Goal
@@ -198,7 +198,7 @@ class MultiCellConfig(TaskConfig):
     @cached_property
     def allocator(self) -> Allocator | None:
         """None where the agents choose the power."""
-        return allocators.resolve(self.allocation.power)
+        return allocators.resolve(self.allocation.power, wmmse=climbing.wmmse, fp=climbing.fp)
 
     @cached_property
     def controls(self) -> LinkControls:

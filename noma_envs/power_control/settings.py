@@ -27,9 +27,9 @@ class LinkScenario(Scenario):
 
     def __post_init__(self) -> None:
         self._check_integers(cells=(1, MAX_CELLS), links=(1, MAX_USERS))
-        if self.users_m is not None and not callable(self.users_m):
-            if (listed := len(checked_points("users_m", self.users_m))) != self.links:
-                raise ValueError(f"users_m lists {listed} users, but links is {self.links}: leave it out")
+        listed = self.users_m is not None and not callable(self.users_m)
+        if listed and (count := len(checked_points("users_m", self.users_m))) != self.links:
+            raise ValueError(f"users_m lists {count} users, but links is {self.links}: leave it out")
         each, more = divmod(self.links, self.cells)
         self._set("users", tuple(each + (cell < more) for cell in range(self.cells)))
         self._set("max_users", self.links)
