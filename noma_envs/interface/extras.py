@@ -48,7 +48,8 @@ class Extension:
         if self.keyed:
             return spaces.Dict({**self.base, **added})
         if isinstance(self.base, spaces.Box):
-            return spaces.Box(-1, 1, (self.width + sum(self.counts.values()),), np.float32)
+            ones = np.ones(sum(self.counts.values()), np.float32)
+            return spaces.Box(np.append(self.base.low, -ones), np.append(self.base.high, ones))
         return spaces.MultiDiscrete(np.concatenate([choice_counts(one) for one in (self.base, *added.values())]))
 
     def apart(self, action: Any, lead: Lead) -> tuple[Any, dict[str, np.ndarray]]:
