@@ -19,7 +19,7 @@ from noma_envs.part import Slot
 from noma_envs.phy.member import outranks
 from noma_envs.plan import Plan
 
-_ROUNDS = 8
+_ROUNDS = 32  # at a high SINR each iteration moves a power only a little
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,12 @@ class LinkScenario(Scenario):
     links: int = 40
 
     def implied(self, current: Keywords, changes: Keywords) -> dict[str, Any]:
-        """Listed positions say how many links there are."""
+        """Listed positions say how many links there are. Replayed channels have no positions to be nearest by."""
         implied = super().implied(current, {**changes, "users": self.users})
         if (listed := changes.get("users_m")) is not None and not callable(listed):
             implied["links"] = len(checked_points("users_m", listed))
+        if changes.get("channels") is not None and current["association"] == "nearest":
+            implied["association"] = "strongest"
         return implied
 
     def __post_init__(self) -> None:

@@ -13,6 +13,7 @@ from noma_envs.interface.team import Team
 from noma_envs.jit import formula, kernel
 from noma_envs.part import Info, Per
 from noma_envs.power_control.memory import CELL, INTERFERENCE, POWER, RATE
+from noma_envs.scenario.settings import MAX_USERS
 
 OWN = ("gain", "last_gain", "power", "rate", "interference")
 PER_NEIGHBOUR = (
@@ -20,6 +21,8 @@ PER_NEIGHBOUR = (
     *("gains_from", "gains_to"),
 )
 _NOBODY = np.array([0, 0, -LIMIT, -LIMIT, 0, 0, -LIMIT, -LIMIT], np.float32)
+_NUMBERS = MAX_USERS  # a key's low digit tells the link
+_STEPS = np.float32(2**16)  # of a key's score, in 20 dB
 
 
 class NeighbourhoodViews:
@@ -103,15 +106,10 @@ class TransmitterTeam(Team):
 
 @kernel
 def _fill_views(observations: np.ndarray, cells: int, chosen: np.ndarray, views: np.ndarray) -> None:
-    """The central observation begins with the gains, the serving cells and `Memory`'s rows.
-
-    A link hears most those whose power arrived loudest. It disturbs most those at which its gain is highest beside the
-    interference that they measured. The lower number wins a tie.
-    """
+    """The central observation begins with the gains, the serving cells and `Memory`'s rows."""
     batch, links, count = chosen.shape
-    each, own, size = count // 2, len(OWN), cells * links
-    sites, scores = np.empty(links, np.uint64), np.empty(links, np.float32)
-    best = np.empty(each, np.float32)
+    each, size = count // 2, cells * links
+    sites, keys, best = np.empty(links, np.uint64), np.empty(links, np.int32), np.empty((count, links), np.int32)
     for b in range(batch):
         now = observations[b, : 2 * size].reshape(2, cells, links)
         last = observations[b, 2 * size : 3 * size + (CELL + 1) * links].reshape(-1, links)
@@ -119,42 +117,59 @@ def _fill_views(observations: np.ndarray, cells: int, chosen: np.ndarray, views:
         for k in range(links):
             site = last[cells + CELL, k] * cells + 0.5
             sites[k] = min(site, cells - 1) if site > 0 else 0
+        _rank(last, sites, powers, heard, keys, best)
         for k in range(links):
             view, serving = views[b, k], 0
             for m in range(cells):
                 serving = m if now[1, m, k] > 0.5 else serving
             view[0], view[1], view[2] = now[0, serving, k], last[sites[k], k], powers[k]
             view[3], view[4] = rates[k], heard[k]
-            for field in range(len(_NOBODY)):
-                for place in range(count):
-                    view[np.uint64(own + field * count + place)] = _NOBODY[field]
-            for disturbed in range(2 if each else 0):
-                for j in range(links):
-                    gain = last[sites[k], j] if disturbed else last[sites[j], k]
-                    there = (gain > -LIMIT) & (disturbed | (powers[j] > -LIMIT)) & (j != k)
-                    scores[j] = gain + (-heard[j] if disturbed else powers[j]) if there else -np.inf
-                first = disturbed * each
-                _choose(scores, best, chosen[b, k, first : first + each])
-                for place in range(first, first + each):
-                    j = chosen[b, k, place]
-                    if j >= 0:
-                        shown = (
-                            np.float32(1), np.float32(disturbed), last[sites[j], j], powers[j], rates[j], heard[j],
-                            last[sites[j], k], last[sites[k], j],
-                        )  # fmt: skip
-                        for field in range(len(shown)):
-                            view[np.uint64(own + field * count + place)] = shown[field]
+            for place in range(count):
+                there, j = best[place, k] > 0, np.uint64(min(_NUMBERS - 1 - best[place, k] % _NUMBERS, links - 1))
+                chosen[b, k, place] = np.int64(j) if there else -1
+                shown = (
+                    np.float32(1), np.float32(place >= each), last[sites[j], j], powers[j], rates[j], heard[j],
+                    last[sites[j], k], last[sites[k], j],
+                )  # fmt: skip
+                for field in range(len(shown)):
+                    view[np.uint64(len(OWN) + field * count + place)] = shown[field] if there else _NOBODY[field]
 
 
 @formula
-def _choose(scores: np.ndarray, best: np.ndarray, chosen: np.ndarray) -> None:
-    """Fill `chosen` with the indices of the highest finite scores, from the top down, and then with -1."""
+def _rank(
+    gains: np.ndarray, sites: np.ndarray, powers: np.ndarray, heard: np.ndarray, keys: np.ndarray, best: np.ndarray
+) -> None:
+    """Fill `best[2 x each, K]` with each link's neighbours of both kinds, from the top down, as keys. 0 is nobody.
+
+    A link hears most those whose power arrived loudest. It disturbs most those at which its gain is highest beside the
+    interference that they measured. Keys let all links sort at once, with no branch.
+    """
+    count, links = best.shape
+    for place in range(count):
+        for k in range(links):
+            best[place, k] = 0
+    for j in range(links if count else 0):
+        site, power, interference = sites[j], powers[j], heard[j]
+        if power > -LIMIT:
+            for k in range(links):
+                keys[k] = _key(gains[site, k], power, j)
+            _insert(keys, j, best[: count // 2])
+        for k in range(links):
+            keys[k] = _key(gains[sites[k], j], -interference, j)
+        _insert(keys, j, best[count // 2 :])
+
+
+@formula
+def _key(gain: Any, shift: Any, link: int) -> Any:
+    """Rises with `gain + shift`, in steps of 0.0003 dB. The lower link number wins a tie."""
+    steps = np.int32((gain + shift + LIMIT + LIMIT) * _STEPS)
+    return np.int32((steps * _NUMBERS + _NUMBERS - 1 - link) * (gain > -LIMIT))
+
+
+@formula
+def _insert(keys: np.ndarray, link: int, best: np.ndarray) -> None:
+    """Let one link's `keys[K]` sink into the lists `best[each, K]` of all the others."""
+    keys[link] = 0
     for place in range(len(best)):
-        best[place], chosen[place] = -np.inf, -1
-    for j in range(len(scores)):
-        place = len(best) - 1
-        if scores[j] > best[place]:
-            while place and scores[j] > best[place - 1]:
-                best[place], chosen[place] = best[place - 1], chosen[place - 1]
-                place -= 1
-            best[place], chosen[place] = scores[j], j
+        for k in range(len(keys)):
+            best[place, k], keys[k] = max(best[place, k], keys[k]), min(best[place, k], keys[k])

@@ -37,6 +37,8 @@ def test_the_published_row():
     for name in ("wmmse", "full-power", "random"):
         assert bits[name] == pytest.approx(PUBLISHED[name.replace("-", "_")], rel=0.05)
     assert bits["fp"] >= PUBLISHED["fp"] and bits["fp"] == pytest.approx(bits["wmmse"], rel=0.015)
+    early = power_control.evaluate(gains, serving, power_control.fp(gains, serving, CONFIG, iterations=10), CONFIG)
+    assert early.reward.mean() == pytest.approx(PUBLISHED["fp"], rel=0.03)
     for name in ascent.METHODS:
         lag = PUBLISHED["delayed_fp"] / PUBLISHED["fp"]
         assert bits[f"{name}-delayed"] / bits[name] == pytest.approx(lag, abs=0.015)

@@ -15,9 +15,11 @@ def trajectory(task):
     env, rewards, checksums = gym.make(task), [], []
     for episode in range(2):
         env.reset(seed=None if episode else 2027)
-        limits = env.action_space.nvec
+        box = isinstance(env.action_space, gym.spaces.Box)
+        limits = np.full(env.action_space.shape, 21) if box else env.action_space.nvec
         for slot in range(12):
-            observation, reward, *_ = env.step((7 * slot + 13 * np.arange(len(limits)) ** 2) % limits)
+            action = (7 * slot + 13 * np.arange(len(limits)) ** 2) % limits
+            observation, reward, *_ = env.step(action / 10 - 1 if box else action)
             rewards.append(round(reward, 6))
             checksums.append(round(float(observation.mean(dtype=float)), 6))
     return {"rewards": rewards, "observation_means": checksums}

@@ -211,6 +211,7 @@ def test_a_config_rebuilds_and_a_reset_forgets():
     config = DEFAULT.replace(users_m=[(50, 0), (790, 60), (0, 90)], cells=2)
     assert config.links == 3 and config.replace(**config.keywords).describe() == config.describe()
     simulator = started(2)
+    assert DEFAULT.replace(channels=simulator.gains()).association == "strongest"
     step(simulator, some_watts(simulator))
     played = simulator.observe()
     simulator = pickle.loads(pickle.dumps(simulator))
