@@ -16,7 +16,7 @@ def random_config(rng, **fixed):
     keywords = {"cells": cells, "users": places + 1, "subchannels": pick(1, 2, 3), "places": places}
     keywords |= pick({}, {}, {"sic": False}, {"sic_residual": 0.05}) | pick({}, {}, {"max_sinr_db": 12})
     keywords |= {"min_rate_bps": pick(3e4, 2e5), "min_rate_penalty": pick(0.0, 0.3)}
-    keywords |= {"objective": pick("energy_efficiency", "sum_rate", "max_min")}
+    keywords |= {"objective": pick("energy_efficiency", "sum_rate", *["max_min"] * (keywords["subchannels"] > 1))}
     keywords |= pick({}, {"priorities": rng.uniform(0.2, 3, cells * (places + 1)).tolist()})
     if fixed.get("direction", pick("uplink", "downlink", "downlink")) == "uplink":
         keywords["direction"] = "uplink"

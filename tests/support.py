@@ -103,11 +103,12 @@ def per_agent(env, action):
     """The PettingZoo actions that add up to a central one."""
     agents, space = env.possible_agents, env.action_space("agent_0")
     if isinstance(action, dict):
-        return {
-            a: {key: v[i] if key == "pair" else v[i : i + 1] for key, v in action.items()} for i, a in enumerate(agents)
-        }
+        shaped = {key: v.reshape(len(agents), *space[key].shape) for key, v in action.items()}
+        return {a: {key: v[i] for key, v in shaped.items()} for i, a in enumerate(agents)}
     if not space.shape:
         return dict(zip(agents, action))
+    if np.issubdtype(space.dtype, np.integer):
+        return dict(zip(agents, action.reshape(len(agents), -1)))
     config, actions, at = env.unwrapped.config, {}, 0
     extra = space.shape[0] - max(config.cell_users)
     for agent, size in zip(agents, np.repeat(config.cell_users, config.subchannels)):

@@ -80,10 +80,7 @@ def test_the_docs_code_runs(page, tmp_path, monkeypatch):
 
 
 def test_the_docs_name_every_keyword_and_link_to_what_exists():
-    text = "".join(
-        (ROOT / "docs" / page).read_text()
-        for page in ("multicell.md", "fair-and-traffic.md", "clustering.md", "channel-files.md", "networks.md")
-    )
+    text = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert not [key for config in noma_envs.TASKS.values() for key in config.describe() if f"`{key}`" not in text]
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         assert not [

@@ -48,6 +48,8 @@ def equal(gains: Any, pairs: Any, config: Problem, weights: Any = None, members:
 def dinkelbach(gains: Any, pairs: Any, config: Problem, weights: Any = None, members: Any = None) -> np.ndarray:
     """A local optimum of the task's one-slot reward, as watts `[B, M, N]` for each link, or `[B, M, N, U]`.
 
+    It gives each member's watts in the uplink, and under `split="min_rate"` with a penalty.
+
     Args:
         gains: `[B, M, N, K]`.
         pairs: `[B, M, N]`, each link's group.

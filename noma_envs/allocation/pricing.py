@@ -31,7 +31,8 @@ FREE = 2
 CLOSE = 3  # they rise only to their floors, so that the floors settle
 FLOORS = 4  # they go to their floors, even over the budget
 
-STEP = 4.0  # the most by which a floor is let past its budget, and an urge grows in a round
+_PROPOSE, _FIT, _PRICE = range(3)
+_GROWTH = 4.0  # the most by which an urge, or a power under FLOORS, grows in a round
 
 # `rise` and `change` are the largest relative ones of the last round.
 SUBCHANNEL = np.dtype([("mode", "i8"), ("age", "i8"), ("rise", "f8"), ("change", "f8")], align=True)
@@ -39,9 +40,10 @@ SUBCHANNEL = np.dtype([("mode", "i8"), ("age", "i8"), ("rise", "f8"), ("change",
 
 @small_kernel
 def sweep(seats: np.ndarray, coupling: np.ndarray, subchannels: np.ndarray, rule: Record, setup: Record) -> None:
+    """For each cell in turn: its senders propose their powers, are fitted to their budgets, and set their prices."""
     per_link = setup.places // setup.width
     for m in range(setup.cells):
-        for stage in range(3):
+        for step in (_PROPOSE, _FIT, _PRICE):
             for n in range(setup.subchannels):
                 state, base = subchannels[n], n * setup.span
                 link = base + m * setup.places
@@ -50,7 +52,7 @@ def sweep(seats: np.ndarray, coupling: np.ndarray, subchannels: np.ndarray, rule
                     sender = seats[first]
                     if not sender.count:
                         break
-                    if stage == 0:
+                    if step == _PROPOSE:
                         hear(seats, coupling, rule, setup, base, first)
                         divide(seats, rule, setup, first, np.bool_(False))
                         harm, column = 0.0, m * per_link + j
@@ -58,7 +60,7 @@ def sweep(seats: np.ndarray, coupling: np.ndarray, subchannels: np.ndarray, rule
                             harm += coupling[i, column] * seats[i].exposure
                         sender.cost, sender.mates_cost = max(setup.price + harm, 0.1 * setup.price), 0.0
                         _propose(seats, rule, setup, state, first)
-                    elif stage == 2:
+                    elif step == _PRICE:
                         _set_prices(seats, rule, first, state.mode)
                     elif state.mode != FLOORS:
                         if rule.uplink and first == link and rule.link_power_w < HUGE:
@@ -124,7 +126,7 @@ def _propose(seats: np.ndarray, rule: Record, setup: Record, state: Record, firs
             elif needed_w > floor_w:
                 floor_w, sender.binding = needed_w, i
     sender.shortage = floor_w / most_w
-    sender.floor_w = min(floor_w, STEP * old_w + 1e-6 * most_w if state.mode == FLOORS else most_w)
+    sender.floor_w = min(floor_w, _GROWTH * old_w + 1e-6 * most_w if state.mode == FLOORS else most_w)
     at_w = max(old_w, sender.floor_w)
     for i in range(first, end):
         seat = seats[i]
@@ -255,7 +257,7 @@ def _set_prices(seats: np.ndarray, rule: Record, first: Any, mode: int) -> None:
     if sender.shortage > 0 and mode != HOLD and (power_w <= sender.floor_w * 1.001 or sender.urge > 1):
         binding.price += max(sender.cost - slope - slope_at_caps, 0.0) / (binding.slope + TINY)
         if mode != FLOORS:  # a sender that is short of watts can only ask the others to be quieter
-            growth = min(sender.shortage * 1.02, STEP)
+            growth = min(sender.shortage * 1.02, _GROWTH)
             sender.urge = max(sender.urge * (max(growth, 1.0) if mode == CLOSE else growth), 1.0)
             binding.price = min(binding.price * sender.urge + 0.1 * (sender.urge - 1), HUGE)
     per_left_w = mean = harm_to_weaker = 0.0  # worth of a watt that a follower leaves; sums over the seats

@@ -62,7 +62,7 @@ SETUP = np.dtype(
     [
         *_fields("u8", "cells subchannels places users"),
         *_fields("u8", "width senders span"),  # seats of a sender; senders and seats of a subchannel
-        *_fields("f8", "bps_per_nat min_nats typical_w margin"),
+        *_fields("f8", "bps_per_nat min_nats margin"),
         *_fields("f8", "price penalty_nats"),  # of a watt and of an outage, at the current efficiency
         *_fields("?", "blocks keeps_rule"),  # link adaptation; split="min_rate" with no penalty to weigh it against
         ("as_given", "?"),  # whether the seats keep the watts of a warm start, whatever the rule
@@ -111,7 +111,7 @@ def load(
                 if setup.blocks:
                     backoff = exp(offsets_db[b, k] * mcs.NEPERS_PER_DB)
                     seat.gap, seat.max_sinr = mcs.SMOOTH_GAP * backoff, min(rule.max_sinr, mcs.TOP_SINR * backoff)
-                seat.budget_w = budgets_w[b, k if rule.uplink else m]
+                seat.budget_w = max(budgets_w[b, k if rule.uplink else m], TINY)
                 seat.power_w = seat.watts = seat.nats = seat.exposure = seat.target = seat.price = 0.0
                 seat.promised, seat.follows, seat.ranked, seat.urge = False, False, i, 1.0
                 seat.ring[OF_USER], seat.ring[OF_LINK] = i, first + (before + 1) % places

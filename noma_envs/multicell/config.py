@@ -91,6 +91,10 @@ class MultiCellConfig(TaskConfig):
             raise ValueError("split='min_rate' needs a min_rate_bps above 0")
         if sum(isinstance(part, Ledger) for part in self.all_parts) > 1:
             raise ValueError("a task can have only one of the parts Fairness and Queues, since each sets the reward")
+        if goal.objective == "max_min" and self.ledger:
+            raise ValueError("objective='max_min' plays no part on Fair and Traffic, which set the reward themselves")
+        if goal.objective == "max_min" and self.total_users > (room := self.places * self.subchannels) * self.cells:
+            raise ValueError(f"objective='max_min' would always be 0: a cell has room for only {room} users in a slot")
         if self.allocator is not None and action_format not in ("factored", self.defaults()["action_format"]):
             raise ValueError(f"action_format={action_format!r} needs power='agent'")
         if phy.split == "agent" and (self.allocator is not None or action_format in ("discrete", "factored")):

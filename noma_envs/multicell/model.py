@@ -159,7 +159,9 @@ def encode_action(pairs: Any, power_w: Any, config: MultiCellConfig, shares: Any
     pairs, controls = config.pairs.checked(pairs), config.controls
     if controls.powers:
         power_w = allocators.checked_power("the powers", config, config.pairs.members_of(pairs), power_w)
-        if (power_w.ndim == 4) != controls.by_member:
+        if power_w.ndim == 4 and not controls.by_member:
+            power_w = power_w.sum(axis=3)
+        if power_w.ndim == 3 and controls.by_member:
             raise ValueError(f"the powers must have the shape {(len(pairs), *controls.power_shape[1:])}")
     if controls.splits:
         shares = checks.non_negative("shares", shares, (*pairs.shape, controls.splits)[: 3 + (controls.splits > 1)], 1)

@@ -85,6 +85,8 @@ def mean_reward(name, config, slots=1, batch=16):
 @pytest.mark.parametrize("keywords", CASES, ids=lambda keywords: "{}={}".format(*next(iter(keywords.items())))[:24])
 @pytest.mark.parametrize("task", [MULTI, TRAFFIC])
 def test_an_agent_plays_or_names_the_keyword(task, keywords):
+    if task == TRAFFIC and "objective" in keywords:
+        pytest.skip("the task itself refuses max-min")
     config, played = config_of(task, keywords), set()
     for name in lineups()[task] + tuple(ANYWHERE):
         try:

@@ -2,6 +2,7 @@
 
 import itertools
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ from noma_envs import make_config
 from noma_envs.allocation import allocators
 from noma_envs.allocation.search import search
 from noma_envs.multicell import dinkelbach, evaluate_plan
+from noma_envs.part import Part
 from noma_envs.rules import NO_WEIGHTS
 from plain_links import random_config, random_gains, random_members
 from support import MULTI, snapshots
@@ -116,6 +118,19 @@ def test_extreme_settings_give_finite_watts_within_the_budgets(seed):
     for given in (None, weights):
         watts = dinkelbach(gains, None, config, given, members)
         assert np.isfinite(evaluate_plan(gains, members, watts, config).reward).all()  # which checks the budgets
+
+
+@pytest.mark.parametrize("keywords", [{"split": "min_rate"}, {"direction": "uplink"}, {"objective": "max_min"}])
+def test_a_budget_of_zero_leaves_the_others_their_power(keywords):
+    class Blackout(Part):
+        def before(self, state, slot):
+            name = "user_power_w" if "direction" in keywords else "max_power_w"
+            setattr(slot, name, getattr(slot, name) * (np.arange(getattr(slot, name).shape[1]) > 0))
+
+    env = gym.make_vec(MULTI, 8, parts=[Blackout()], **PENALTY, **keywords)
+    env.reset(seed=0), env.action_space.seed(0)
+    rates = env.step(env.action_space.sample())[-1]["user_rates_bps"]
+    assert not rates[:, 0].any() and (rates[:, 4:] >= 2e5).mean() > 0.6
 
 
 def test_a_penalty_is_weighed_against_the_rate_that_it_costs():

@@ -11,7 +11,7 @@ from noma_envs import make_config
 from noma_envs.multicell import encode_plan, evaluate_plan
 from noma_envs.phy import mcs
 from plain_links import loop_plan, random_config, random_gains, random_members, random_watts
-from support import DATA, MULTI
+from support import DATA, FAIR, MULTI
 
 STORED = json.loads((DATA / "link-rates.json").read_text())
 ONE_LINK = {"cells": 1, "subchannels": 1}
@@ -190,3 +190,25 @@ def test_block_errors_settle_at_a_tenth(direction, stale):
     blocks, errors, off_table = settled_errors(4, 400, direction=direction, **stale)
     free = off_table < HELD_SHARE * blocks
     assert free.mean() > 0.3 and errors[free].sum() / blocks[free].sum() == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("task", "keywords", "named"),
+    [
+        (MULTI, {"access": "oma", "places": 2}, "places"),
+        (MULTI, {"places": 3, "split": "paper"}, "split"),
+        (MULTI, {"places": 3, "split": [0.2, 0.8]}, "split"),
+        (MULTI, {"split": [0.2, 0.2]}, "add up to 1"),
+        (MULTI, {"split": "min_rate"}, "min_rate_bps"),
+        (MULTI, {"direction": "uplink", "split": 0.2}, "split"),
+        (MULTI, {"direction": "uplink", "max_power_w": 1}, "user_power_w"),
+        (MULTI, {"user_power_w": 1}, "user_power_w"),
+        (MULTI, {"sic": False, "sic_residual": 0.1}, "sic_residual"),
+        (MULTI, {"priorities": [1, 2]}, "priorities"),
+        (MULTI, {"objective": "max_min", "users": 9}, "max_min"),
+        (FAIR, {"objective": "max_min"}, "max_min"),
+    ],
+)
+def test_what_makes_no_sense_is_refused_by_name(task, keywords, named):
+    with pytest.raises(ValueError, match=named):
+        make_config(task, **keywords)

@@ -1,4 +1,4 @@
-"""Link adaptation's block errors and what it costs the schedulers, and how far the default allocator is from the best."""
+"""Link adaptation's block errors and what it costs the schedulers, and the general allocator's quality."""
 
 import itertools
 import time
@@ -10,7 +10,6 @@ import numpy as np
 from noma_agents.catalogue import find
 from noma_bench import protocol, statistics
 from noma_bench.experiments.lab import Lab, Study
-from noma_bench.experiments.tuning import tune
 from noma_envs import make_config, multicell
 from noma_envs.allocation import allocators
 from noma_envs.part import Slot
@@ -65,25 +64,39 @@ def block_errors(lab: Lab) -> None:
     lab.table("block-errors", "Block errors in slots 500 to 1,000 of 32 episodes, with random pairs", rows, [note])
 
 
+def _rescaled(lab: Lab, name: str, config: Any) -> tuple[Any, float]:
+    """A scheduler with the scale of its weights, which trades drops against energy, chosen anew on validation."""
+    kind, episodes = find(name, config), 2 if lab.quick else protocol.EPISODES["validation"]
+    scale, *rest = kind.shipped_parameters(config)
+    policies = {shift: kind(config, (scale + shift, *rest)) for shift in lab.some((0.0, 0.6, -0.6, -1.2, 1.2))}
+    best = max(
+        policies, key=lambda shift: protocol.play(policies[shift], config, "validation", episodes)["reward"].mean()
+    )
+    return policies[best], best
+
+
 def mcs_cost(lab: Lab) -> None:
-    """Each scheduler is tuned anew on validation for each row, so that no row plays another's parameters."""
+    """Shannon's rates with a cap at the table's top tell what the cap alone costs."""
+    models: dict[str, dict[str, Any]] = {
+        "Shannon": {},
+        "Shannon, capped at the table's top": {"max_sinr_db": 10 * np.log10(2 ** mcs.EFFICIENCIES[-1].item() - 1)},
+        "mcs": {"rate_model": "mcs"},
+    }
     rows = []
-    for name, delay in lab.some(list(itertools.product(("delay-aware", "max-weight"), (0, 1)))):
-        metrics = {}
-        for rate_model in ("shannon", "mcs"):
-            short = {"episode_length": 12} if lab.quick else {}
-            config = make_config(TRAFFIC, csi_delay=delay, rate_model=rate_model, **short)
-            kind = find(name, config)
-            policy = kind(config, tune(kind, config, lab.quick)[0])
-            metrics[rate_model] = protocol.measure(protocol.play(policy, config, "test", lab.episodes), config)
-        paid, blocks = metrics["shannon"]["reward"], metrics["mcs"]["reward"]
-        for rate_model, one in metrics.items():
-            cells = {"scheduler": name, "csi_delay": str(delay), "rate_model": rate_model}
-            cells["cost"] = f"{-one['reward'].mean():.3f}"
-            cells["rise in cost %"] = str(statistics.difference(paid[None], blocks[None], -paid)) * (
-                rate_model == "mcs"
+    for name, delay in list(itertools.product(("delay-aware", "max-weight"), (0, 1)))[: 1 if lab.quick else None]:
+        paid = None
+        for label, keywords in models.items():
+            config = make_config(TRAFFIC, csi_delay=delay, **keywords, **{"episode_length": 12} if lab.quick else {})
+            policy, shift = _rescaled(lab, name, config)
+            metrics = protocol.measure(protocol.play(policy, config, "test", lab.episodes), config)
+            rewards = metrics["reward"]
+            rise = "" if paid is None else str(statistics.difference(paid[None], rewards[None], -paid))
+            paid = rewards if paid is None else paid
+            cells = {"scheduler": name, "csi_delay": str(delay), "rates": label, "scale shift": f"{shift:+.1f}"}
+            cells |= {"cost": f"{-rewards.mean():.3f}", "rise over Shannon %": rise}
+            cells["drops %"], cells["mJ a slot"] = (
+                f"{metrics[key].mean():.2f}" for key in ("drop_percent", "energy_mj")
             )
-            cells["drops %"], cells["mJ a slot"] = (f"{one[key].mean():.2f}" for key in ("drop_percent", "energy_mj"))
             rows.append(cells)
     lab.table("mcs-cost", "Traffic's schedulers when paid in blocks, with paired 95% intervals", rows)
 
