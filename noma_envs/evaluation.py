@@ -17,7 +17,7 @@ An array that is not there has no rows.
 import numpy as np
 
 from noma_envs._kernels.fastmath import exp
-from noma_envs.jit import formula, lean_kernel, small_kernel
+from noma_envs.jit import Whole, formula, lean_kernel, small_kernel
 from noma_envs.objectives.reward import team_reward
 from noma_envs.phy import mcs
 from noma_envs.phy.decoding import decode, shannon_rates
@@ -125,12 +125,11 @@ def play_blocks(
         mcs.deliver(lanes, rules, np.int64(TRUE_PSI if len(known) else KNOWN_PSI))
         for u in range(places):
             for e in range(count):
-                b = np.uint64(start + e)
-                for i in range(np.uint64(e * links), np.uint64((e + 1) * links)):
-                    sent = lanes[WATTS, u, i] > 0
-                    k = np.uint64(lanes[USER, u, i] if sent else 0)
-                    blocks[b, k] += sent
-                    block_errors[b, k] += sent & (lanes[RATE_BPS, u, i] == 0)
+                for at in range(np.uint64(e * links), np.uint64((e + 1) * links)):
+                    sent = lanes[WATTS, u, at] > 0
+                    user = np.uint64(start + e), np.uint64(lanes[USER, u, at] if sent else 0)
+                    blocks[user] += sent
+                    block_errors[user] += sent & (lanes[RATE_BPS, u, at] == 0)
         _settle(lanes, members, weights, rules, start, count, sinrs, user_rates_bps, sum_rates_bps, rewards)
 
 
@@ -187,7 +186,7 @@ def _settle(
 
 @formula
 def _add_up(
-    lanes: np.ndarray, users: np.ndarray, places: int, links: int, e: int, b: int, user_rates_bps: np.ndarray
+    lanes: np.ndarray, users: np.ndarray, places: int, links: int, e: int, b: Whole, user_rates_bps: np.ndarray
 ) -> tuple[float, float, float]:
     """For environment b, which is number e in the lanes: its sum rate, its weighted sum rate, and its watts."""
     rate_bps = worth_bps = spent_w = 0.0

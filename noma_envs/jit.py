@@ -15,12 +15,18 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
 from noma_envs.cache import cache_root
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Kernels cast their numbers, to keep an index unsigned or a constant from making a signature of its own.
+Whole = int | np.integer[Any]
+Real = float | np.floating[Any]
+Flag = bool | np.bool_
 
 _compiled_modules: set[str] = set()
 _numba_config: Any = numba.config
@@ -37,7 +43,8 @@ def stage(function: F) -> F:
     this saves seconds where `function` itself calls large kernels.
     """
     _compiled_modules.add(function.__module__)
-    return numba.njit(inline="always")(function)
+    pasted: Any = numba.njit(inline="always")(function)
+    return pasted
 
 
 def kernel(function: F) -> F:

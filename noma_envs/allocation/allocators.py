@@ -162,7 +162,7 @@ def checked_weights(config: Problem, weights: Any, batch: int) -> np.ndarray:
     """User weights `[B, K]` scaled to at most 1, which changes no best choice. By default, the task's priorities."""
     priorities = config.goal.priorities
     if weights is None:
-        return np.tile(np.float32(priorities), (batch, 1)) if priorities else NO_WEIGHTS
+        return np.tile(np.array(priorities, np.float32), (batch, 1)) if priorities else NO_WEIGHTS
     values = checks.non_negative("weights", weights, (batch, config.scenario.total_users), 1e30)
     return values / np.maximum(values.max(axis=1, keepdims=True), np.float32(1e-30))
 

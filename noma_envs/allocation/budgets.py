@@ -51,8 +51,8 @@ def limit(
 @formula
 def _limit_users(members: np.ndarray, user_power_w: np.ndarray, b: int, watts: np.ndarray, spent_w: np.ndarray) -> None:
     _, cells, subchannels, places = members.shape
-    for k in range(len(spent_w)):
-        spent_w[k] = 0
+    for user in range(len(spent_w)):
+        spent_w[user] = 0
     for m in range(cells):
         for n in range(subchannels):
             for u in range(places):
@@ -69,6 +69,7 @@ def check_budgets(
 ) -> None:
     """Refuse watts `[B, M, N]` or `[B, M, N, U]` that `limit` would have to scale down."""
     link_w = watts.sum(axis=3) if watts.ndim == 4 else watts
+    spent: tuple[str, np.ndarray, str, np.ndarray | float]
     if rules[0]["uplink"]:
         users = members + 1 + (members.max(initial=0) + 2) * np.arange(len(members))[:, None, None, None]
         spent = "a user", np.bincount(users.ravel(), watts.ravel()), "user_power_w", user_power_w

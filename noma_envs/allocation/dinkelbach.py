@@ -17,7 +17,7 @@ from noma_envs.allocation.tile import (
     update_rates,
     update_slopes,
 )
-from noma_envs.jit import formula, kernel, small_kernel
+from noma_envs.jit import Real, formula, kernel, small_kernel
 from noma_envs.threads import Rows
 
 START_SHARE = 0.1  # of a typical power: starting low lets the links that suffer most from interference stay off
@@ -124,7 +124,7 @@ def _load(
 
 @formula
 def improve(
-    work: np.ndarray, budgets_w: np.ndarray, idle_w: float, bill_per_w: float, subchannels: int, environments: int
+    work: np.ndarray, budgets_w: np.ndarray, idle_w: Real, bill_per_w: Real, subchannels: int, environments: int
 ) -> None:
     """Move every link of a tile to its best response, at a cost per watt of three parts.
 
@@ -167,7 +167,7 @@ def improve(
 
 
 @formula
-def _improve_many(work: np.ndarray, idle_w: float, bill_per_w: float, subchannels: int) -> None:
+def _improve_many(work: np.ndarray, idle_w: Real, bill_per_w: Real, subchannels: int) -> None:
     """`improve` to the same bits, where subchannel n of environment e is lane n * width + e.
 
     The sums over each environment then vectorise, which saves a batch a third of its time, and costs a single
@@ -200,13 +200,13 @@ def _improve_many(work: np.ndarray, idle_w: float, bill_per_w: float, subchannel
         for n in range(subchannels):
             for e in range(width):
                 work[HARM, m, np.uint64(n * width + e)] += total[e]
-        for lane in range(lanes):
-            work[POWER, m, lane] = best_response(
-                work[POWER, m, lane],
-                work[SLOPE, m, lane],
-                work[BEND, m, lane],
-                work[HARM, m, lane],
-                work[BUDGET, m, lane],
+        for i in range(lanes):
+            work[POWER, m, i] = best_response(
+                work[POWER, m, i],
+                work[SLOPE, m, i],
+                work[BEND, m, i],
+                work[HARM, m, i],
+                work[BUDGET, m, i],
             )
         for e in range(width):
             total[e] = ZERO

@@ -20,7 +20,7 @@ from noma_envs.allocation.senders import (
     nats_at,
     signal_and_noise_w,
 )
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Whole, formula, small_kernel
 from noma_envs.phy.member import FRACTIONAL_EXPONENT
 from noma_envs.rules import FRACTIONAL, PAPER
 
@@ -70,7 +70,7 @@ def sweep(seats: np.ndarray, coupling: np.ndarray, subchannels: np.ndarray, rule
 
 
 @small_kernel
-def reorder(seats: np.ndarray, coupling: np.ndarray, setup: Record, base: int) -> None:
+def reorder(seats: np.ndarray, coupling: np.ndarray, setup: Record, base: Whole) -> None:
     """Uplink: let two members of equal weight trade their loudness at the site, if the louder one pays more for it.
 
     That changes the order in which they are decoded, which no small step would.

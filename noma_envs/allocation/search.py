@@ -27,7 +27,7 @@ from noma_envs.allocation.senders import (
     reward,
     user_nats,
 )
-from noma_envs.jit import formula, kernel, small_kernel, stage
+from noma_envs.jit import Whole, formula, kernel, small_kernel, stage
 from noma_envs.objectives.reward import efficiency
 from noma_envs.phy import mcs
 from noma_envs.rules import MIN_RATE
@@ -141,7 +141,7 @@ def _solve(
 
 @small_kernel
 def _keep_better(
-    seats: np.ndarray, kept: np.ndarray, rule: Record, setup: Record, start: int, stop: int, best: float
+    seats: np.ndarray, kept: np.ndarray, rule: Record, setup: Record, start: Whole, stop: Whole, best: float
 ) -> float:
     """Keep a range of measured seats if they beat the best reward, and otherwise put the kept ones back."""
     earned = reward(seats, rule, setup)
@@ -276,7 +276,7 @@ def _burden(seat: Record) -> float:
 
 
 @formula
-def _give_up(seats: np.ndarray, setup: Record, base: int, stuck: bool, spared: int) -> bool:
+def _give_up(seats: np.ndarray, setup: Record, base: Whole, stuck: bool, spared: int) -> bool:
     """Withdraw a subchannel's dearest promise if it costs more than the penalty, or if the floors do not settle."""
     dearest, most, hopeless = -1, -HUGE, False
     for i in range(base, base + np.int64(setup.span)):
@@ -295,7 +295,7 @@ def _give_up(seats: np.ndarray, setup: Record, base: int, stuck: bool, spared: i
 
 
 @formula
-def _next_flip(seats: np.ndarray, setup: Record, base: int, tried: int) -> int:
+def _next_flip(seats: np.ndarray, setup: Record, base: Whole, tried: int) -> int:
     """The seat whose promise is most worth trying the other way, other than `tried`. With none, `len(seats)`."""
     chosen, most = len(seats), setup.penalty_nats / 8
     for i in range(base, base + np.int64(setup.span) if tried < len(seats) else base):
@@ -311,16 +311,16 @@ def _next_flip(seats: np.ndarray, setup: Record, base: int, tried: int) -> int:
 
 
 @small_kernel
-def _flip(seats: np.ndarray, rule: Record, setup: Record, i: int) -> None:
+def _flip(seats: np.ndarray, rule: Record, setup: Record, i: Whole) -> None:
     seats[i].promised = not seats[i].promised and seats[i].user >= 0 and rule.min_rate_penalty > 0
 
 
 @formula
-def _shake(seats: np.ndarray, rule: Record, setup: Record, base: int, random: Any) -> Any:
+def _shake(seats: np.ndarray, rule: Record, setup: Record, base: Whole, random: Any) -> Any:
     """Change a few of a subchannel's promises and powers at random, and return the generator's new state."""
     afresh = random >> np.uint64(62) == 0
-    for i in range(base, base + np.int64(setup.span) if afresh else base):
-        seat = seats[i]
+    for at in range(base, base + np.int64(setup.span) if afresh else base):
+        seat = seats[at]
         seat.promised, seat.urge, seat.exposure = seat.user >= 0 and rule.min_rate_penalty > 0, 1.0, 0.0
     for _ in range(2 + np.int64(random >> np.uint64(60) & np.uint64(3))):
         random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's MMIX generator

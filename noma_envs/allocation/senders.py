@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from noma_envs._kernels.fastmath import exp, log, log1p
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Flag, Whole, formula, small_kernel
 from noma_envs.objectives.reward import efficiency
 from noma_envs.phy import mcs
 from noma_envs.phy.member import FRACTIONAL_EXPONENT, left_after_minimum, outranks, watts_for_minimum
@@ -154,7 +154,7 @@ def hear(seats: np.ndarray, coupling: np.ndarray, rule: Record, setup: Record, b
 
 
 @small_kernel
-def divide(seats: np.ndarray, rule: Record, setup: Record, first: Any, as_is: bool) -> None:
+def divide(seats: np.ndarray, rule: Record, setup: Record, first: Any, as_is: Flag) -> None:
     """Rank a sender's seats, and say how their watts follow from its own, by the rules of `phy.splits`.
 
     Args:
@@ -206,7 +206,7 @@ def divide(seats: np.ndarray, rule: Record, setup: Record, first: Any, as_is: bo
 
 
 @formula
-def _divide_by_minimum(seats: np.ndarray, rule: Record, setup: Record, first: Any, as_is: bool) -> None:
+def _divide_by_minimum(seats: np.ndarray, rule: Record, setup: Record, first: Any, as_is: Flag) -> None:
     """What is left for the stronger seats is `left` x the sender's watts + `left_w`."""
     sender, left, left_w = seats[first], 1.0, 0.0
     for step in range(np.uint64(1), sender.count):
@@ -242,7 +242,7 @@ def nats_at(seat: Record, sinr: float) -> float:
 
 
 @small_kernel
-def measure(seats: np.ndarray, coupling: np.ndarray, rule: Record, setup: Record, start: int, stop: int) -> None:
+def measure(seats: np.ndarray, coupling: np.ndarray, rule: Record, setup: Record, start: Whole, stop: int) -> None:
     """Set the watts and nats of the seats on the subchannels from `start` to `stop`, from the senders' powers."""
     for n in range(np.uint64(start), np.uint64(stop)):
         for j in range(setup.senders):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Whole, formula, small_kernel
 from noma_envs.part import Slot
 
 
@@ -16,7 +16,7 @@ def efficiency(rate_bps: Any, power_w: Any, idle_w: Any, bill_per_w: Any) -> Any
 
 @formula
 def team_reward(
-    worth_bps: float, spent_w: float, user_rates_bps: np.ndarray, weights: np.ndarray, b: int, rules: np.ndarray
+    worth_bps: float, spent_w: float, user_rates_bps: np.ndarray, weights: np.ndarray, b: Whole, rules: np.ndarray
 ) -> float:
     """Environment b's objective less its penalties. `worth_bps` is its weighted sum rate."""
     rule, users, violations = rules[0], user_rates_bps.shape[1], 0

@@ -7,7 +7,7 @@ from the loudest down. The order always follows the known gains.
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, ZERO, log1p
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Whole, formula, small_kernel
 from noma_envs.phy.lanes import KNOWN_PSI, RATE_BPS, SINR, SPARE, STRENGTH, UNDECODED, USER, WATTS
 from noma_envs.phy.member import outranks, sinr
 
@@ -15,13 +15,13 @@ _SIGNAL, _RECEIVER = SPARE, SPARE + 1
 
 
 @formula
-def stronger(lanes: np.ndarray, u: int, v: int, i: int) -> bool:
+def stronger(lanes: np.ndarray, u: Whole, v: Whole, i: int) -> bool:
     """Whether member u of link i outranks member v, after `decode`."""
     return outranks(lanes[STRENGTH, u, i], lanes[USER, u, i], lanes[STRENGTH, v, i], lanes[USER, v, i])
 
 
 @small_kernel
-def decode(lanes: np.ndarray, rules: np.ndarray, field: int) -> None:
+def decode(lanes: np.ndarray, rules: np.ndarray, field: Whole) -> None:
     """Set STRENGTH, UNDECODED and SINR, from WATTS and the values of psi in a field.
 
     Downlink signals count in watts as sent, and uplink ones as the site hears them. In the downlink, every stronger

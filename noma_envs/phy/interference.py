@@ -3,13 +3,13 @@
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, ZERO
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Real, Whole, formula, small_kernel
 from noma_envs.phy.lanes import NOBODY, SPARE, USER
 
 
 @formula
 def heard_by_users(
-    gains: np.ndarray, power_w: np.ndarray, per_noise: float, cells: int, m: int, n: int, k: int, other: int
+    gains: np.ndarray, power_w: np.ndarray, per_noise: Real, cells: int, m: int, n: int, k: Whole, other: Whole
 ) -> tuple[np.float32, np.float32]:
     """Downlink: noise plus every cell's signal but cell m's, over the noise power, at two users on subchannel n.
 
@@ -33,7 +33,7 @@ def heard_by_user(
 
 @formula
 def heard_by_site(
-    gains: np.ndarray, members: np.ndarray, member_power_w: np.ndarray, per_noise: float, b: int, m: int, n: int
+    gains: np.ndarray, members: np.ndarray, member_power_w: np.ndarray, per_noise: Real, b: Whole, m: int, n: int
 ) -> np.float32:
     """Uplink: noise plus all other cells' members, at cell m's site on subchannel n, over the noise power."""
     total = ONE
@@ -54,7 +54,7 @@ def load_psi(
     start: int,
     count: int,
     lanes: np.ndarray,
-    field: int,
+    field: Whole,
 ) -> None:
     """Set a field of the lanes to each member's psi under `gains`, after `load_plan`. An empty place gets 0."""
     _, cells, subchannels, places = members.shape

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, ZERO, exp, log
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Whole, formula, small_kernel
 from noma_envs.phy.decoding import stronger
 from noma_envs.phy.lanes import BACKOFF, DRAW, EFFICIENCY, RATE_BPS, SINR, SPARE, THRESHOLD, UNDECODED, WATTS
 from noma_envs.phy.member import sinr
@@ -28,7 +28,7 @@ def threshold(efficiency: Any) -> Any:
     return (2**efficiency - 1) * 10 ** ((GAP_DB + GAP_DB_PER_BIT * efficiency) / 10)
 
 
-EFFICIENCIES = np.sort(np.float32([bits * rate / 1024 for bits, rates in _CODE_RATES.items() for rate in rates]))
+EFFICIENCIES = np.sort([bits * rate / 1024 for bits, rates in _CODE_RATES.items() for rate in rates]).astype(np.float32)
 THRESHOLDS = threshold(EFFICIENCIES)
 TOP_SINR = 1.01 * float(THRESHOLDS[-1])  # more buys nothing
 
@@ -66,7 +66,7 @@ def choose_schemes(lanes: np.ndarray) -> None:
 
 
 @small_kernel
-def deliver(lanes: np.ndarray, rules: np.ndarray, field: int) -> None:
+def deliver(lanes: np.ndarray, rules: np.ndarray, field: Whole) -> None:
     """Set RATE_BPS from the true SINRs. A block is lost if its receiver's DRAW is under its error probability.
 
     A member must first decode every block that it cancels. In the downlink that happens at its own receiver, so its own

@@ -45,11 +45,11 @@ def settled_errors(batch: int, slots: int, **keywords: Any) -> tuple[np.ndarray,
 
 def block_errors(lab: Lab) -> None:
     rows = []
-    knowledge = {"fresh": {}, "one slot old": {"csi_delay": 1, "fading_correlation": 0.9}}
+    knowledge: dict[str, dict[str, Any]] = {"fresh": {}, "one slot old": {"csi_delay": 1, "fading_correlation": 0.9}}
     cases = list(itertools.product(("downlink", "uplink"), ("dinkelbach", "equal"), knowledge))
     for direction, power, known in lab.some(cases):
-        sizes = (2, 8) if lab.quick else (32, 1000)
-        blocks, errors, off_table = settled_errors(*sizes, direction=direction, power=power, **knowledge[known])
+        batch, slots = (2, 8) if lab.quick else (32, 1000)
+        blocks, errors, off_table = settled_errors(batch, slots, direction=direction, power=power, **knowledge[known])
         free = off_table < HELD_SHARE * blocks
         figures = {
             "errors %, users within the table": errors[free].sum() / max(blocks[free].sum(), 1),
