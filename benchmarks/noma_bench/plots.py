@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator
+from matplotlib.ticker import EngFormatter, FixedLocator, LogLocator
 from matplotlib.transforms import Bbox
 
 from noma_agents.storage import write_atomically
@@ -28,6 +28,7 @@ _MARKERS = "osD^vPX<"
 _DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\")
 _LINE_INCHES, _LINE_LETTERS = 0.15, 56  # of small text across a column
+_LEAST_SCORE = -150  # on a linear axis
 _STYLE: Any = {
     "text.parse_math": False,
     "font.size": 8,
@@ -95,6 +96,8 @@ def scores(board: Board, stem: Path) -> None:
         axes.set_yticks(range(len(names)), [name if len(name) <= 26 else f"…{name[-25:]}" for name in names])
         axes.set(xlabel=textwrap.fill(f"{board.measure}, with 95% intervals", 36), ylim=(len(names) - 0.4, -0.6))
         axes.margins(x=0.15)
+        if _has_outlier(board):  # its bar runs off the edge, and its label gives the value
+            axes.set_xlim(_LEAST_SCORE, 1.3 * max(100, *(row.measured.high for row in board.rows)))
         axes.grid(False, axis="y")
         legend(drawn, handles, 4)
 
@@ -143,10 +146,17 @@ def score_against_time(board: Board, stem: Path) -> None:
             handles[row.group] = axes.scatter(*points[row.name], color=colour, marker=marker, s=14)
         axes.set(xscale="log", xlabel="decision time for one slot (ms)", ylabel=board.measure)
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
+        if _has_outlier(board):
+            axes.set_yscale("symlog", linthresh=-_LEAST_SCORE, linscale=2)
+            axes.yaxis.set(major_locator=FixedLocator([-1e4, -1e3, -100, -50, 0, 50, 100]), major_formatter="{x:g}")
         axes.margins(x=0.2, y=0.08)
         legend(drawn, handles, 2)
         drawn.draw_without_rendering()
         _label_points(axes, points)
+
+
+def _has_outlier(board: Board) -> bool:
+    return board.scored and min(row.score.value for row in board.rows) < _LEAST_SCORE
 
 
 def _label_points(axes: Any, points: dict[str, tuple[float, float]]) -> None:
