@@ -116,14 +116,18 @@ def test_solvers_act_soundly_over_the_accepted_range(task, seed):
 
 
 @settings(max_examples=200)
-@given(seed=SEEDS)
-@example(seed=99)  # in these three a cell does best to whisper, which no on/off start finds
-@example(seed=2239)
-@example(seed=2271)
-@example(seed=6473)  # interference drowns the noise, so best responses creep towards lower powers
-@example(seed=104227)  # a whisper has two local optima
-def test_nothing_beats_an_exact_multi_cell_optimum(seed):
+@given(seed=SEEDS, uneven=st.booleans())
+@example(seed=99, uneven=False)  # in these three a cell does best to whisper, which no on/off start finds
+@example(seed=2239, uneven=False)
+@example(seed=2271, uneven=False)
+@example(seed=6473, uneven=False)  # interference drowns the noise, so best responses creep
+@example(seed=104227, uneven=False)  # a whisper has two local optima
+@example(seed=202692, uneven=True)  # best responses stop short of a whisper's best power
+def test_nothing_beats_an_exact_multi_cell_optimum(seed, uneven):
     config = random_config(MULTI, seed, NETWORK)
+    if uneven:
+        budgets_w = config.max_power_w * 10 ** np.random.default_rng(seed).uniform(-2, 0, config.cells)
+        config = config.replace(max_power_w=budgets_w.clip(1e-6))
     optimum = load("optimum", config)
     best = first_rewards(config, seed, acting(optimum))
     if not optimum.exact:

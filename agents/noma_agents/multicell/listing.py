@@ -13,6 +13,8 @@ PAPER_NEEDS: Needs = (
     *(needs.HOME_CELLS, needs.NO_ADDED_OBSERVATIONS, needs.ONE_BUDGET, needs.NO_LINK_CAP),
 )
 FIXED_CHANNEL_NEEDS = (*PAPER_NEEDS, needs.NO_OWN_PARTS, needs.NO_ADDED_ACTIONS)  # they train as they play
+# With a ledger no solver of one slot is the reference, and this one serves as a baseline.
+_NO_SLOT_PENALTY = needs.NO_PENALTY._replace(holds=lambda config: config.ledger or not config.min_rate_penalty)
 
 AGENTS = [
     Listed("random", "multicell.heuristics:Random", "Random pairs", (MULTI_CELL,)),
@@ -24,7 +26,7 @@ AGENTS = [
         "optimum",
         "multicell.solvers:Optimum",
         "The joint optimum of a slot, or the best known",
-        (*OPTIMUM_NEEDS, needs.NO_PENALTY),
+        (*OPTIMUM_NEEDS, _NO_SLOT_PENALTY),
     ),
     Listed(
         "mdrl-ul",
@@ -61,6 +63,6 @@ BOARDS = [Anchors((MULTI_CELL, needs.ONE_SLOT, needs.NO_OWN_PARTS), "optimum")]
 
 # The fixed-channel learners are too slow for every test slot: `noma reproduce mdrl-ul` scores them on a subset.
 LINEUPS = {
-    "NOMA-MultiCell-v0": tuple(dict.fromkeys(one.name for one in AGENTS if not one.name.endswith("-fixed"))),
+    "NOMA-MultiCell-v0": tuple(one.name for one in AGENTS if not one.name.endswith("-fixed")),
     "NOMA-MultiCellLarge-v0": ("random", "near-far", "greedy", "matching", "alternating", "optimum", "graph"),
 }

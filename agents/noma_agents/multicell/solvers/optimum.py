@@ -16,6 +16,8 @@ from noma_envs.multicell import MultiCellConfig
 TOLERANCE = 1e-3  # the relative gap in the relaxation at which a slot counts as solved
 
 _ITERATIONS, _POLISH_ROUNDS = 6, 24
+_NUDGES = np.float32([1.5, 1 / 1.5, 1.15, 1 / 1.15])
+_MOST_NUDGED_LINKS = 64  # the work goes as their square, and one link among more matters little
 
 # The keywords that the table covers at every value that `OPTIMUM_NEEDS` lets through: all those that only shape the
 # gains or the interface, and these.
@@ -99,6 +101,22 @@ class Optimum(OneSlotSolver):
             plan.take_better(Plans(pairs, power_w, rewards))
         return plan.rewards[0] > before * (1 + 1e-5)
 
+    def _nudge(self, gains: np.ndarray, plan: Plans) -> None:
+        """Raise or lower one link's power at a time, while that gains. Best responses can stop short of a peak."""
+        config, links = self.config, plan.power_w.size
+        if links > _MOST_NUDGED_LINKS:
+            return
+        factors = (_NUDGES[:, None, None] ** np.eye(links, dtype=np.float32)).reshape(-1, *config.pairs.shape)
+        for _ in range(_ITERATIONS):
+            power_w = plan.power_w * factors
+            power_w = power_w[(power_w.sum(axis=2) <= config.budgets_w).all(axis=1)]
+            if not len(power_w):
+                return
+            rewards = slot.run(config, gains.repeat(len(power_w), 0), plan.pairs.repeat(len(power_w), 0), power_w, 0)
+            if rewards.max() <= plan.rewards[0] * (1 + 1e-5):
+                return
+            self._offer(gains, plan.pairs.copy(), power_w[None, rewards.argmax()], plan)
+
     def _close_gap(self, relaxation: Relaxation, gains: np.ndarray, plan: Plans) -> bool:
         """Improve one slot's `plan` until the relaxation allows no better. Returns whether that was reached."""
         config = self.config
@@ -116,6 +134,7 @@ class Optimum(OneSlotSolver):
                 if relaxation.ceiling(reward, total + constant) > plan.rewards[0] * (1 + TOLERANCE):
                     break
             else:
+                self._nudge(gains, plan)
                 return True
             if not improved:
                 break
