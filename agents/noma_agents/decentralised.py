@@ -93,12 +93,13 @@ def deliver(policy: Decentralised, observations: np.ndarray, state: Any) -> tupl
 def masks_from_views(config: TaskConfig, views: np.ndarray) -> np.ndarray | None:
     """`[B, agents, choices]`: each agent's action mask, from its own view alone. None if all choices always count."""
     team = config.team
-    if not team.masked:
+    if team.masks is None:
         return None
     if "seated" not in team.layout:
         return np.tile(team.masks.astype(bool), (len(views), 1, 1))
     rosters = np.where(team.layout.read("seated", views) > 0.5, 0, -1)
     masks, per_cell = np.empty((len(views), *team.masks.shape), bool), team.size // config.cells
     for first in range(per_cell):
-        masks[:, first::per_cell] = team.action_masks(rosters[:, first::per_cell])[:, first::per_cell]
+        by_cell: Any = team.action_masks(rosters[:, first::per_cell])
+        masks[:, first::per_cell] = by_cell[:, first::per_cell]
     return masks

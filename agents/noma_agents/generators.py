@@ -93,7 +93,8 @@ def _held_by(one: Any) -> Iterator[Any]:
 
 def _named_by(function: FunctionType) -> Iterator[Any]:
     """Its closure and its globals, but for other modules' functions."""
-    codes, names = [function.__code__], []
+    codes = [function.__code__]
+    names: list[str] = []
     for code in codes:
         names += code.co_names
         codes += [inner for inner in code.co_consts if isinstance(inner, type(code))]

@@ -244,6 +244,9 @@ class Board:
         shown = metrics.columns(self.scoring, wide)
         shown.pop(self.scoring.score or ("" if self.scored else "reward"), None)  # the first column is that one
         summaries = self.summary(against)["rows"]
+        length = self.reference.problem["episode_length"]
+        if all(row.get("episode_slots", length) == length for row in summaries):
+            shown.pop("episode_slots")
         shown = {key: column for key, column in shown.items() if any(key in row for row in summaries)}
         for entry, row in zip(self.rows, summaries, strict=True):
             value, low, high = (format(figure, digits) for figure in entry.measured)
