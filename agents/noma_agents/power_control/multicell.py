@@ -6,7 +6,7 @@ import numpy as np
 
 from noma_agents.multicell.agent import IN_WATTS
 from noma_agents.multicell.heuristics import Greedy
-from noma_agents.needs import MULTI_CELL
+from noma_agents.needs import MULTI_CELL, Need
 from noma_agents.power_control.listing import CLIMBING_NEEDS
 from noma_agents.translated import action_for
 from noma_envs.config import TaskConfig
@@ -15,7 +15,8 @@ from noma_envs.multicell import equal, fp, wmmse
 
 
 class Wmmse(Greedy):
-    acts, group, helped_by, needs = "central", "model", "a solver", CLIMBING_NEEDS
+    acts, group, helped_by = "central", "model", "a solver"
+    needs: tuple[Need, ...] = CLIMBING_NEEDS
     allocator: Any = wmmse
 
     @classmethod
