@@ -17,6 +17,10 @@ def _geometric_mean_mbps(tally: Tally, config: FairConfig) -> np.ndarray:
     return geometric_mean_bps(tally.throughputs_bps, config.floor_bps) / 1e6
 
 
+def _fifth_percentile_kbps(tally: Tally, config: FairConfig) -> np.ndarray:
+    return np.percentile(tally.throughputs_bps, 5, axis=1) / 1e3
+
+
 def _one_place(config: FairConfig) -> dict[str, str]:
     return {"access": "oma"}
 
@@ -50,7 +54,10 @@ class UrbanConfig(FairConfig):
         neighbours=6,
     )
     scoring = Scoring(
-        metrics=(Metric("geometric_mean_mbps", "geometric mean Mbit/s", _geometric_mean_mbps, 3),),
+        metrics=(
+            Metric("geometric_mean_mbps", "geometric mean Mbit/s", _geometric_mean_mbps, 3),
+            Metric("rate_p5_kbps", "5% rate kbit/s", _fifth_percentile_kbps, 0),
+        ),
         twins=tuple(Twin("OMA twin", name, _one_place) for name in ("cell-alone", "proportional-fair")),
     )
 

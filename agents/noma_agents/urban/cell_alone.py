@@ -23,7 +23,7 @@ class CellAlone(Scheduler, Decentralised):
 
     sees = "local"
     needs = VIEW_NEEDS
-    tuned = {"noma": (0.0, -2.5, -0.3, 0.4, 0.0), "oma": (0.0, -2.5, -0.3, 0.4, 0.0)}
+    tuned = {"noma": (-0.01, -3.62, -0.07, 0.72, 0.0), "oma": (-0.01, -2.11, -0.53, 0.66, 0.02)}
 
     @classmethod
     def interface(cls, config: Any) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class ProportionalFair(Scheduler):
     """
 
     helped_by = "a solver"
-    tuned = {"noma": (0.0, -2.5, -0.3, 0.4, 0.0, 0.0), "oma": (0.0, -2.5, -0.3, 0.4, 0.0, 0.0)}
+    tuned = {"noma": (0.0, -2.5, -0.3, 0.65, 0.0, 0.0), "oma": (-0.1, -1.54, -0.36, 0.45, -0.03, 0.04)}
     rounds = 3
 
     @classmethod
