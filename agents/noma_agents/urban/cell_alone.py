@@ -21,6 +21,7 @@ class CellAlone(Scheduler, Decentralised):
     It reads only its own users' reports, and expects every other cell to send as much as it does.
     """
 
+    group = "rule"
     sees = "local"
     needs = VIEW_NEEDS
     tuned = {"noma": (-0.01, -3.62, -0.07, 0.72, 0.0), "oma": (-0.01, -2.11, -0.53, 0.66, 0.02)}

@@ -24,6 +24,7 @@ class ProportionalFair(Scheduler):
     the harm, which it works out with the other links' members held fixed.
     """
 
+    group = "model"
     helped_by = "a solver"
     tuned = {"noma": (0.0, -2.5, -0.3, 0.65, 0.0, 0.0), "oma": (-0.1, -1.54, -0.36, 0.45, -0.03, 0.04)}
     rounds = 3

@@ -25,7 +25,6 @@ class Scheduler(Agent):
     """
 
     config: MultiCellConfig
-    group = "model"
     needs = NEEDS
     tuned: ClassVar[dict[str, tuple[float, ...]]]
 
