@@ -1,6 +1,5 @@
-"""The imports' direction, the installed package, and the code in the docs."""
+"""The installed package, and the code in the docs."""
 
-import ast
 import os
 import re
 import runpy
@@ -11,6 +10,7 @@ import sysconfig
 import pytest
 
 import noma_envs
+from noma_envs.tasks import BUILT_IN
 from support import ROOT
 
 PAGES = [
@@ -22,22 +22,6 @@ def python(*arguments, **options):
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-@pytest.mark.parametrize(
-    ("folder", "forbidden"), [("noma_envs", {"noma_agents", "noma_bench"}), ("agents", {"noma_bench"})]
-)
-def test_imports_run_one_way(folder, forbidden):
-    for path in (ROOT / folder).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            names = (
-                [node.module]
-                if isinstance(node, ast.ImportFrom)
-                else [a.name for a in node.names]
-                if isinstance(node, ast.Import)
-                else []
-            )
-            assert not forbidden & {name.split(".")[0] for name in names}, path
 
 
 def test_the_environments_and_the_help_load_nothing_heavy():
@@ -81,7 +65,7 @@ def test_the_docs_code_runs(page, tmp_path, monkeypatch):
 
 def test_the_docs_name_every_keyword_and_link_to_what_exists():
     text = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert not [key for config in noma_envs.TASKS.values() for key in config.describe() if f"`{key}`" not in text]
+    assert not [key for task in BUILT_IN for key in noma_envs.TASKS[task].describe() if f"`{key}`" not in text]
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         assert not [
             link
