@@ -1,7 +1,7 @@
 """WMMSE and fractional programming: two ways to climb to a local optimum of a weighted sum rate.
 
 WMMSE is from Shi, Razaviyayn, Luo and He, IEEE Trans. Signal Process. 59(9):4331, 2011. Closed-form fractional
-programming (FP) is Algorithm 2 of Shen and Yu, IEEE Trans. Signal Process. 66(10):2616, 2018. Both set each
+programming (FP) is from Shen and Yu, IEEE Trans. Signal Process. 66(10):2616, 2018. Both set each
 transmitter's amplitude to a ratio of two sums, and have the same fixed points. They differ in one thing: FP finds its
 auxiliary variable y from the SINRs of the iteration before, where WMMSE's receivers and weights are both current.
 """

@@ -50,7 +50,7 @@ def transmit(
     rewards: Rows,
     differences: Rows,
 ) -> None:
-    """Play a slot (Eq. 3 and 4 of Nasir and Guo, Asilomar 2020). The arguments from `sinrs` on are an `Outcome`.
+    """Play a slot (Nasir and Guo, Asilomar 2020). The arguments from `sinrs` on are an `Outcome`.
 
     Interference adds up in float64, so that one loud link can be taken out of the sum again.
 
