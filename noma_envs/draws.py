@@ -25,6 +25,8 @@ class Draws:
 
     def uniform(self, *shape: int) -> np.ndarray:
         """Between 0 and 1, and never either."""
+        if not all(isinstance(length, int | np.integer) and length > 0 for length in shape):
+            raise ValueError(f"random draws take the lengths of their axes, as in normal(3, 4), and not {shape}")
         if self._states is None:
             keys, self._states = self._keys.copy(), np.empty((len(self._keys), 4), np.uint64)
             if self._time is not None:

@@ -1,7 +1,10 @@
 """Running a user's part safely: on copies, with every result checked and every error naming the part."""
 
+import dataclasses
+import difflib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,25 @@ from noma_envs.part import Info, Network, Part, Slot, State
 MOVES = ("sites_m", "positions_m")
 BEFORE = (*MOVES, "gains", "max_power_w", "user_power_w", "allowed", "weights")
 _AFTER = ("reward", "cell_rewards", "done", "info")
+_HOOKS = ("actions", "observations", "infos", "reset", "before", "after", "observe", "outlook")
 _MOST_W, _MOST_WEIGHT, _FARTHEST_M = 1e6, 1e6, 1e9
+
+
+def check_part(part: Part) -> None:
+    """Refuse a misspelt hook, which would never run, and a field whose value is not of its annotated type."""
+    kind = type(part)
+    unused = [hook for hook in _HOOKS if getattr(kind, hook) is getattr(Part, hook)]
+    for name in set(dir(kind)) - set(dir(Part)):
+        if callable(getattr(kind, name)) and (close := difflib.get_close_matches(name, unused, 1, 0.85)):
+            raise TypeError(f"{kind.__name__}.{name} would never be called. Did you mean {close[0]!r}?")
+    if len(unused) == len(_HOOKS) and hasattr(kind, "step"):
+        raise TypeError(f"{kind.__name__}.step would never be called: a part works in `before` and `after`")
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        value, annotation = getattr(part, field.name), getattr(field.type, "__name__", field.type)
+        if annotation == "bool":
+            checks.flag(field.name, value)
+        elif annotation in ("int", "float") and isinstance(value, str):
+            raise TypeError(f"{field.name} must be a number, not {value!r}")
 
 
 class Guard:
@@ -91,8 +112,15 @@ class Guard:
 
     @contextmanager
     def _blame(self, hook: str) -> Iterator[None]:
+        """Name the part in any error, and refuse what it has stored in itself."""
+        own = dict(vars(self.part))
         try:
             yield
+            for key, value in list(vars(self.part).items()):
+                if value is not own.get(key) and not isinstance(getattr(type(self.part), key, None), cached_property):
+                    vars(self.part).clear()
+                    vars(self.part).update(own)
+                    raise ValueError(f"keep {key} in `state`, not in `self`, which all environments and replays share")
         except Exception as error:
             if type(error) in (ValueError, TypeError):
                 raise type(error)(f"{self.name}.{hook}: {error}") from error

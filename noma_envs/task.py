@@ -16,7 +16,7 @@ from noma_envs.channel.replay import FORM, Replay, ReplayedChannel
 from noma_envs.channel.settings import Estimation, Propagation
 from noma_envs.channel.terrain import MODEL_ONLY, Model
 from noma_envs.channel.traces import checked_gains
-from noma_envs.guard import MOVES
+from noma_envs.guard import MOVES, check_part
 from noma_envs.identity import identify
 from noma_envs.interface import scaling
 from noma_envs.interface.controls import Controls
@@ -156,6 +156,8 @@ class Task(ABC):
 
         sections = {name: made(section) for name, section in self.sections.items()}
         task_parts = [made(part) for part in (*self.own_parts, *parts)]
+        for part in task_parts[len(self.own_parts) :]:
+            check_part(part)
         values = {key: value for group in (*sections.values(), *task_parts) for key, value in group.keywords().items()}
         vars(self).update(values, **sections, keywords={key: values[key] for key in wanted}, _task_parts=task_parts)
         self.validate()
@@ -434,7 +436,8 @@ class Task(ABC):
         return _Bound(function, self)
 
 
-class _Bound(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class _Bound:
     function: Callable[..., Any]
     config: Task
 

@@ -234,6 +234,8 @@ def setting(hook, name, value):
         (setting("after", "mine", lambda slot: slot.power_w), "must keep the shape"),
         (part(after=lambda self, state, slot: slot.power_w.fill(0)), "read-only"),
         (part(after=lambda self, state, slot: slot.reward + 1), "return nothing"),
+        (part(after=lambda self, state, slot: setattr(self, "clock", 1)), "keep clock in `state`"),
+        (part(after=lambda self, state, slot: slot.rng.normal(0, 1)), "lengths of their axes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -268,6 +270,9 @@ def test_faults_in_observations_resets_and_declarations_are_named():
     for parts, cause in (
         ([Countdown], r"write Countdown\(\)"),
         ([Countdown(), Countdown()], "cannot have a field 'most'"),
+        ([part(befor=lambda self, state, slot: None)], "Did you mean 'before'"),
+        ([part(step=lambda self, state, slot: None)], "`before` and `after`"),
+        ([Countdown(most="six")], "most must be a number"),
         ([Echo(), Echo()], "as another part does"),
         ([part(actions=lambda self, config: {"x": 3})], r"Twist\.actions must return"),
         ([part(infos=lambda self, config: {"power_w": Per("cell")})], "cannot be named 'power_w'"),
