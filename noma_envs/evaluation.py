@@ -17,7 +17,7 @@ An array that is not there has no rows.
 import numpy as np
 
 from noma_envs._kernels.fastmath import exp
-from noma_envs.jit import Whole, formula, lean_kernel, small_kernel
+from noma_envs.jit import Flag, Whole, formula, lean_kernel, small_kernel
 from noma_envs.objectives.reward import team_reward
 from noma_envs.phy import mcs
 from noma_envs.phy.decoding import decode, shannon_rates
@@ -51,7 +51,7 @@ def play(
     rules: np.ndarray,
     power_w: Rows,
     strong_shares: Rows,
-    with_watts: bool,
+    with_watts: Flag,
     member_power_w: Rows,
     sinrs: Rows,
     user_rates_bps: Rows,
@@ -84,7 +84,7 @@ def play_blocks(
     rules: np.ndarray,
     power_w: Rows,
     strong_shares: Rows,
-    with_watts: bool,
+    with_watts: Flag,
     member_power_w: Rows,
     sinrs: Rows,
     user_rates_bps: Rows,
@@ -141,7 +141,7 @@ def _plan(
     rules: np.ndarray,
     power_w: np.ndarray,
     strong_shares: np.ndarray,
-    with_watts: bool,
+    with_watts: Flag,
     member_power_w: np.ndarray,
     start: int,
     count: int,

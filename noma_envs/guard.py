@@ -1,6 +1,5 @@
 """Running a user's part safely: on copies, with every result checked and every error naming the part."""
 
-import dataclasses
 import difflib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -31,7 +30,7 @@ def check_part(part: Part) -> None:
             raise TypeError(f"{kind.__name__}.{name} would never be called. Did you mean {close[0]!r}?")
     if len(unused) == len(_HOOKS) and hasattr(kind, "step"):
         raise TypeError(f"{kind.__name__}.step would never be called: a part works in `before` and `after`")
-    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+    for field in part._fields():
         value, annotation = getattr(part, field.name), getattr(field.type, "__name__", field.type)
         if annotation == "bool":
             checks.flag(field.name, value)

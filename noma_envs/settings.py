@@ -47,8 +47,10 @@ class Settings:
         return {}
 
     def keywords(self) -> dict[str, Any]:
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
-        return {field.name: getattr(self, field.name) for field in fields if field.init}
+        return {field.name: getattr(self, field.name) for field in self._fields()}
+
+    def _fields(self) -> list[dataclasses.Field]:
+        return [field for field in dataclasses.fields(self) if field.init] if dataclasses.is_dataclass(self) else []
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self

@@ -175,7 +175,8 @@ class Task(ABC):
             if self.scenario.association == "nearest":
                 raise ValueError("association='nearest' needs positions, which channels lack: use 'strongest'")
             unused |= dict.fromkeys(MODEL_ONLY, "plays no part with channels, which give the gains")
-        plain = Scenario().keywords()  # a task's wrap-around or sectors may be switched off, to free its number of cells
+        # A task's wrap-around or sectors may be switched off, to free its number of cells.
+        plain = Scenario().keywords()
         for name, reason in unused.items():
             if name in defaults and self.keywords[name] not in (defaults[name], plain.get(name), None):
                 raise ValueError(f"{name} {reason}")

@@ -99,7 +99,10 @@ class Replay(Settings):
         if self.channels_unit is None:
             plausibility.check_scale(trace, levels, model, config.noise_w, config.most_power_w)
         if trace.peak > config.max_gain:
-            raise ValueError(f"channels must give gains from 0 to {config.max_gain:g}, but one is {trace.peak:g}")
+            raise ValueError(
+                f"channels must give gains from 0 to {config.max_gain:g}, but one is {trace.peak:g}: check "
+                "channels_unit, which is 'db' for gains (negative numbers) and 'loss_db' for losses (positive ones)"
+            )
         if config.scenario.cells > 1 and config.scenario.association is None:
             plausibility.check_order(levels, model, config.scenario.home)
         return loaded

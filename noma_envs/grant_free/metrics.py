@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from noma_envs.part import Network
 from noma_envs.scoring import Metric, Scoring, Tally, Twin
 
 
@@ -12,26 +13,27 @@ def _per(tally: Tally, key: str, *others: str) -> np.ndarray:
     return tally.totals[key].sum(axis=1) / np.maximum(sum(tally.totals[one].sum(axis=1) for one in others), 1)
 
 
-def delivered_percent(tally: Tally, config: Any) -> np.ndarray:
+def delivered_percent(tally: Tally, config: Network) -> np.ndarray:
     return 100 * _per(tally, "delivered", "arrived")
 
 
-def failed_percent(tally: Tally, config: Any) -> np.ndarray:
+def failed_percent(tally: Tally, config: Network) -> np.ndarray:
     """Of the transmissions."""
     return 100 * _per(tally, "failed", "failed", "delivered")
 
 
-def delay_ms(tally: Tally, config: Any) -> np.ndarray:
+def delay_ms(tally: Tally, config: Network) -> np.ndarray:
     return 1e3 * config.slot_s * _per(tally, "delay_slots", "delivered")
 
 
-def energy_uj(tally: Tally, config: Any) -> np.ndarray:
+def energy_uj(tally: Tally, config: Network) -> np.ndarray:
     """What is transmitted for each packet that is delivered."""
     return 1e6 * config.slot_s * _per(tally, "transmit_w", "delivered")
 
 
-def _one_level(config: Any) -> dict[str, Any]:
-    return {"levels": 1} if config.levels_db is None else {"levels_db": config.levels_db[:1]}
+def _one_level(config: Network) -> dict[str, Any]:
+    levels_db = config.keywords["levels_db"]
+    return {"levels": 1} if levels_db is None else {"levels_db": levels_db[:1]}
 
 
 SCORING = Scoring(

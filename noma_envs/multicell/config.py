@@ -195,7 +195,7 @@ class MultiCellConfig(TaskConfig):
         return self.ledger.weights(features) * priorities if len(priorities) else self.ledger.weights(features)
 
     def priority_rows(self, batch: int) -> np.ndarray:
-        return np.tile(np.float32(self.goal.priorities), (batch, 1)) if self.goal.priorities else rules.NO_WEIGHTS
+        return np.tile(np.array(self.goal.priorities, np.float32), (batch, 1)) if self.goal.priorities else rules.NO_WEIGHTS
 
     # The agents
 

@@ -7,7 +7,7 @@
 import numpy as np
 
 from noma_envs._kernels.fastmath import ONE, ZERO
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Flag, formula, small_kernel
 
 USER = 0  # the member's number, or NOBODY
 WEIGHT = 1
@@ -44,7 +44,7 @@ def load_plan(
     weights: np.ndarray,
     power_w: np.ndarray,
     member_power_w: np.ndarray,
-    with_watts: bool,
+    with_watts: Flag,
     start: int,
     count: int,
     lanes: np.ndarray,

@@ -25,7 +25,7 @@ from noma_envs.task import Episode, Scene
 from noma_envs.threads import spread
 
 
-def _bits_a_link(tally: Tally, config: Any) -> np.ndarray:
+def _bits_a_link(tally: Tally, config: "PowerControlConfig") -> np.ndarray:
     return tally.throughputs_bps.mean(axis=1) / config.band_hz
 
 

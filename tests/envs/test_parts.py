@@ -108,7 +108,7 @@ def test_drones_stay_where_they_flew_and_meet_the_same_draws(example):
         flown.step([0, 0, 8, 4, 4, 0]), still.step([0, 0, 4, 4, 4, 4])
     sites_m, users_m = still.unwrapped.config.sites_m, still.unwrapped.positions_m
     before, after = (
-        np.linalg.norm(one[:, None] - users_m, axis=2).clip(30) for one in (sites_m, sites_m + [[90, 0], [0, -90]])
+        np.linalg.norm(one[:, None] - users_m, axis=2).clip(30) for one in (sites_m, sites_m + np.diag([90, -90]))
     )
     np.testing.assert_allclose(
         (flown.unwrapped.gains / still.unwrapped.gains)[:, 0], (before / after) ** 3.2, rtol=1e-5

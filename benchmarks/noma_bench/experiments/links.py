@@ -64,7 +64,7 @@ def block_errors(lab: Lab) -> None:
     lab.table("block-errors", "Block errors in slots 500 to 1,000 of 32 episodes, with random pairs", rows, [note])
 
 
-def _rescaled(lab: Lab, name: str, config: Any) -> tuple[Any, float]:
+def _rescaled(lab: Lab, name: str, config: multicell.MultiCellConfig) -> tuple[Any, float]:
     """A scheduler with the scale of its weights, which trades drops against energy, chosen anew on validation."""
     kind, episodes = find(name, config), 2 if lab.quick else protocol.EPISODES["validation"]
     scale, *rest = kind.shipped_parameters(config)

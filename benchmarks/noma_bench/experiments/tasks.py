@@ -15,6 +15,7 @@ from noma_bench.experiments.tuning import tune
 from noma_bench.metrics import jain
 from noma_envs import make_config, multicell
 from noma_envs.config import TaskConfig
+from noma_envs.objectives.fair import Fairness
 
 FAIR, TRAFFIC = "NOMA-MultiCellFair-v0", "NOMA-MultiCellTraffic-v0"
 
@@ -60,7 +61,7 @@ def frontier(lab: Lab) -> None:
     scheduled: Lines = {}
     for access in ("noma", "oma"):
         config = make_config(FAIR, access=access)
-        scale, _, *rest = ProportionalFair.tuned["fair"]
+        scale, _, *rest = ProportionalFair.tuned[Fairness]
         runs = [
             _metrics(lab, ProportionalFair(config, (scale, power, *rest)), config)
             for power in lab.some((0, 0.25, 0.5, 1, 2, 3))

@@ -16,7 +16,7 @@ from noma_envs.multicell import MultiCellConfig
 TOLERANCE = 1e-3  # the relative gap in the relaxation at which a slot counts as solved
 
 _ITERATIONS, _POLISH_ROUNDS = 6, 24
-_NUDGES = np.float32([1.5, 1 / 1.5, 1.15, 1 / 1.15])
+_NUDGES = np.array([1.5, 1 / 1.5, 1.15, 1 / 1.15], np.float32)
 _MOST_NUDGED_LINKS = 64  # the work goes as their square, and one link among more matters little
 
 # The keywords that the table covers at every value that `OPTIMUM_NEEDS` lets through: all those that only shape the
