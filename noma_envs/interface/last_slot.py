@@ -128,7 +128,7 @@ def _from_other_cells(gains: np.ndarray, factors: np.ndarray, serving: np.ndarra
 
 
 @kernel
-def _ratios(known: np.ndarray, serving: np.ndarray, per_noise: float, ratios: np.ndarray) -> None:
+def _ratios(known: np.ndarray, serving: np.ndarray, per_noise: np.float32, ratios: np.ndarray) -> None:
     batch, cells, subchannels, users = known.shape
     others, factors = np.empty((subchannels, users), np.float32), np.full((cells, subchannels), per_noise)
     for b in range(batch):
@@ -148,8 +148,8 @@ def _measure(
     member_power_w: np.ndarray,
     user_rates_bps: np.ndarray,
     weights: np.ndarray,
-    per_noise: float,
-    per_bps: float,
+    per_noise: np.float32,
+    per_bps: np.float32,
     uplink: bool,
     last_powers: np.ndarray,
     last_interference: np.ndarray,
@@ -184,7 +184,7 @@ def _report(
     serving: np.ndarray,
     members: np.ndarray,
     member_power_w: np.ndarray,
-    per_noise: float,
+    per_noise: np.float32,
     uplink: bool,
     last_interference: np.ndarray,
     last_rates: np.ndarray,
@@ -218,10 +218,10 @@ def _report(
             for n in range(subchannels):
                 for u in range(places):
                     user = members[b, m, n, u]
-                    k, report = np.uint64(max(user, 0)), reports[b, m, n, u]
-                    heard = last_interference[b, np.uint64(m) if uplink else k, n]
-                    signal = scale_ratio(member_power_w[b, m, n, u] * known[b, m, n, k] * per_noise)
-                    report[0], report[1] = (last_weights[b, k], last_rates[b, k]) if user >= 0 else (-LIMIT, ZERO)
+                    at, report = np.uint64(max(user, 0)), reports[b, m, n, u]
+                    heard = last_interference[b, np.uint64(m) if uplink else at, n]
+                    signal = scale_ratio(member_power_w[b, m, n, u] * known[b, m, n, at] * per_noise)
+                    report[0], report[1] = (last_weights[b, at], last_rates[b, at]) if user >= 0 else (-LIMIT, ZERO)
                     report[2], report[3] = (signal, heard) if user >= 0 else (-LIMIT, -LIMIT)
             for c in range(cells):
                 scores[c] = -ONE if c == m else coupling[b, m, c] + coupling[b, c, m]

@@ -30,7 +30,7 @@ class Source(NamedTuple):
 
     axes: tuple[str, ...]
     positions: np.ndarray
-    empty: float = -LIMIT
+    empty: float | np.float32 = -LIMIT
     told: bool = False
     narrow: bool = False
 
@@ -77,9 +77,7 @@ class NeighbourViews:
             """With a leading axis for the cell, whether or not the entry has one."""
             start, axes = self.central.entries[name]
             shape = tuple(min(k, 2) if axis in ("cell", "user") else k for axis, k in axes.items())
-            positions = (
-                start + np.ravel_multi_index(np.indices(shape), tuple(axes.values())) if axes else np.array(start)
-            )
+            positions = np.array(start + (np.ravel_multi_index(np.indices(shape), tuple(axes.values())) if axes else 0))
             return positions if "cell" in axes else positions[None]
 
         band = ("subchannel", "user")

@@ -10,6 +10,7 @@ from noma_agents.urban.links import Rules, best_link
 from noma_agents.urban.listing import VIEW_NEEDS
 from noma_agents.urban.scheduler import Scheduler
 from noma_envs._kernels.fastmath import ONE
+from noma_envs.config import TaskConfig
 from noma_envs.interface.actions import BoxControls
 from noma_envs.interface.scaling import LIMIT, unscale_gain
 from noma_envs.jit import kernel
@@ -27,7 +28,7 @@ class CellAlone(Scheduler, Decentralised):
     tuned = {"noma": (-0.01, -3.62, -0.07, 0.72, 0.0), "oma": (-0.01, -2.11, -0.53, 0.66, 0.02)}
 
     @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
+    def interface(cls, config: TaskConfig) -> dict[str, Any]:
         return {"power": "agent", "agents": "cell", "observation": "local"}
 
     def decide(self, views: np.ndarray, state: Any) -> tuple[Any, Any]:

@@ -9,11 +9,12 @@ from noma_agents.urban.links import Rules, best_link, pair_worth, single_worth
 from noma_agents.urban.scheduler import Scheduler
 from noma_envs import checks
 from noma_envs._kernels.fastmath import ONE, ZERO
+from noma_envs.config import TaskConfig
 from noma_envs.interface.power_scale import LEVEL_SHARES
 from noma_envs.jit import formula, kernel
 
 
-_HALVINGS = np.float32([0, *2.0 ** np.arange(-11, 1)])  # of the budget
+_HALVINGS = np.array([0, *2.0 ** np.arange(-11, 1)], np.float32)  # of the budget
 _ROUNDING = np.float32(1 + 1e-6)
 
 
@@ -30,7 +31,7 @@ class ProportionalFair(Scheduler):
     rounds = 3
 
     @classmethod
-    def interface(cls, config: Any) -> dict[str, Any]:
+    def interface(cls, config: TaskConfig) -> dict[str, Any]:
         return IN_WATTS | {"observation": "global"}
 
     def act(self, observations: np.ndarray) -> Any:

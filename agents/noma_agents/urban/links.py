@@ -55,12 +55,13 @@ def link_curves(rate_model: str, even_margin: float, steepness: float) -> np.nda
         curves = [mcs.EFFICIENCIES[rows], 1 / mcs.THRESHOLDS[rows], 1 / (1 + (even_margin / ratios) ** steepness)]
     else:
         curves = [np.log2(1 + ratios), np.ones(_POINTS), np.ones(_POINTS)]
-    return np.float32(curves)
+    return np.array(curves, np.float32)
 
 
 @formula
 def _point(ratio: Any) -> Any:
-    return np.uint64(min(max((np.float32(ratio).view(np.int32) >> _DROPPED_BITS) - _FIRST_POINT, 0), _POINTS - 1))
+    bits: Any = np.float32(ratio).view(np.int32)
+    return np.uint64(min(max((bits >> _DROPPED_BITS) - _FIRST_POINT, 0), _POINTS - 1))
 
 
 @formula
@@ -98,14 +99,14 @@ def pair_worth(
 
 
 @formula
-def best_link(rules: Rules, users: np.ndarray, psi: np.ndarray, count: int, power_w: Any) -> tuple[Any, int, int, Any]:
+def best_link(rules: Rules, users: np.ndarray, psi: np.ndarray, count: int, power_w: Any) -> tuple[Any, Any, Any, Any]:
     """Of the first `count` users: the best link's worth, its members (-1 for none), and its `share`."""
     curves, link, shares, singles, pair_factor = rules
-    best, first, second, best_share = -ONE, -1, -1, -ONE
+    best, first, second, best_share = -ONE, np.int64(-1), np.int64(-1), -ONE
     for k in range(count if singles or count == 1 else 0):
         worth = single_worth(curves, users, np.uint64(k), psi[np.uint64(k)], power_w)
         if worth > best:
-            best, first = worth, k
+            best, first = worth, np.int64(k)
     for option in range(max(len(shares), 1) if pair_factor > 0 else 0):
         share = shares[option] if len(shares) else -ONE
         for k in range(np.uint64(count)):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from noma_agents.agent import INTERFACE, Agent
+from noma_agents.needs import Need
 from noma_agents.urban.links import Rules, link_curves
 from noma_agents.urban.listing import NEEDS
 from noma_envs.interface.actions import SeatControls
@@ -14,7 +15,7 @@ from noma_envs.multicell import MultiCellConfig
 from noma_envs.phy.mcs import NEPERS_PER_DB
 from noma_envs.phy.outer_loop import MOST_DB
 
-_SHARES = np.float32([0.003, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4])  # to choose from, with split="agent"
+_SHARES = np.array([0.003, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4], np.float32)  # to choose from, with split="agent"
 
 
 class Scheduler(Agent):
@@ -25,14 +26,14 @@ class Scheduler(Agent):
     """
 
     config: MultiCellConfig
-    needs = NEEDS
+    needs: tuple[Need, ...] = NEEDS
     tuned: ClassVar[dict[str, tuple[float, ...]]]
 
     def __init__(self, config: MultiCellConfig, parameters: Sequence[float] | None = None) -> None:
         super().__init__(config)
         self.parameters = self.shipped_parameters(config) if parameters is None else tuple(parameters)
         self.exponent, self.foresight_mbps, *odds, pair_factor = np.exp(self.parameters[:5], dtype=np.float32)
-        rule, share, residual = np.float32(config.link)
+        rule, share, residual = np.array(config.link, np.float32)
         self.rules = Rules(
             link_curves(config.rate_model, *odds),
             (rule, share, residual),

@@ -13,7 +13,7 @@ from noma_agents.urban.scheduler import Scheduler
 from noma_bench import protocol, statistics
 from noma_bench.experiments.lab import Lab, Study
 from noma_envs import make_config
-from noma_envs.tasks.urban import geometric_mean_bps
+from noma_envs.tasks.urban import UrbanConfig, geometric_mean_bps
 
 TASK = "NOMA-Urban-v0"
 SCHEDULERS: dict[str, type[Scheduler]] = {"cell-alone": CellAlone, "proportional-fair": ProportionalFair}
@@ -28,7 +28,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _config(lab: Lab, kind: type[Scheduler], **keywords: Any) -> Any:
+def _config(lab: Lab, kind: type[Scheduler], **keywords: Any) -> UrbanConfig:
     config = make_config(TASK, **{"episode_length": 4, "subchannels": 2} if lab.quick else {})
     return config.replace(**kind.interface(config) | keywords)
 
@@ -46,7 +46,7 @@ def tuning(lab: Lab) -> None:
     """Nelder and Mead's method, with the same start, episodes and tries for each parameter in all four searches."""
     from scipy.optimize import minimize
 
-    def loss(parameters: np.ndarray, kind: type[Scheduler], config: Any) -> float:
+    def loss(parameters: np.ndarray, kind: type[Scheduler], config: UrbanConfig) -> float:
         found = _throughputs(kind(config, parameters.tolist()), "validation", 1 if lab.quick else TUNING_EPISODES)
         return -np.log(found["geometric mean"]).mean()
 
