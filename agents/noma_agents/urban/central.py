@@ -13,7 +13,6 @@ from noma_envs.config import TaskConfig
 from noma_envs.interface.power_scale import LEVEL_SHARES
 from noma_envs.jit import formula, kernel
 
-
 _HALVINGS = np.array([0, *2.0 ** np.arange(-11, 1)], np.float32)  # of the budget
 _ROUNDING = np.float32(1 + 1e-6)
 
