@@ -62,6 +62,14 @@ def lean_kernel(function: F) -> F:
     return _cached(function, nogil=True, _nrt=False)
 
 
+def without_dispatch(function: Any) -> Callable[..., Any]:
+    """The machine code of a kernel that has been called, and whose arguments always have the same types.
+
+    It skips the look at their types, which is a good part of a small call's time. It checks nothing.
+    """
+    return function.get_overload(*function.signatures) if len(getattr(function, "signatures", ())) == 1 else function
+
+
 def _cached(function: F, **options: Any) -> F:
     """Numba drops a cached kernel only when the kernel's own file changes. The cache folder is therefore named after
     the text of every compiled module that the kernel's module imports.

@@ -91,18 +91,20 @@ class Simulator:
 
     def restart(self, mask: np.ndarray, keys: np.ndarray | None = None, start: np.ndarray | None = None) -> None:
         """Move on to the episode after the one that `keys` name, by default the running one."""
-        if not mask.any():
+        whole = mask is self.everyone or mask.all()
+        if not (whole or mask.any()):
             return
         keys = (self.keys if keys is None else keys).copy()
         keys[:, 3] += mask
         fresh, channel = [State() for _ in self.parts], self.channel
-        self._reset_parts(False, fresh, self._first_slot(keys, mask, None))
+        if fresh:
+            self._reset_parts(False, fresh, self._first_slot(keys, mask, None))
         if self.guards:  # they see the new channel, and may yet fail
             channel = copy.deepcopy(channel)
         channel.restart(keys, mask, start)
         if self.guards:
             self._reset_parts(True, fresh, self._first_slot(keys, mask, channel))
-        self.states = fresh if mask.all() else [_merged(*both, mask) for both in zip(self.states, fresh)]
+        self.states = fresh if whole else [_merged(*both, mask) for both in zip(self.states, fresh)]
         self.channel, self.keys, self.slots[mask] = channel, keys, 0
         if self.knowledge:
             self.knowledge.restart(channel.gains, keys, mask)
@@ -160,7 +162,7 @@ class Simulator:
     def settle(self, slot: Slot, states: list[State]) -> list[State]:
         """Evaluate the slot's plan, and let the parts read the outcome. Returns their next states."""
         self.config.evaluate(slot, self.threads)
-        next_states = states.copy()
+        next_states = states.copy() if self._afters else states
         for index, after in self._afters:
             next_states[index] = state = State(**states[index].__dict__)
             after(state, slot)

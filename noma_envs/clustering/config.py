@@ -129,10 +129,8 @@ class ClusteringConfig(TaskConfig):
         slot.plan = slot.plan, choice  # `Owners` has left the owners there
 
     def evaluate(self, slot: Slot, threads: int) -> None:
-        (owners, labels), (clusters, rates, outage, sum_rates, slot.reward) = (
-            slot.plan,
-            map(np.ndarray.copy, slot.blanks),
-        )
+        owners, labels = slot.plan
+        clusters, rates, outage, sum_rates, slot.reward = map(np.ndarray.copy, slot.blanks)
         spread(power.play, threads)(
             slot.gains[:, 0], owners, labels, self.rules, self.flat, clusters, rates, outage, sum_rates, slot.reward
         )

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from noma_envs import checks
+from noma_envs.jit import small_kernel
 
 Lead = tuple[int, ...]  # an action's leading axes: none for a single environment, and the batch's otherwise
 
@@ -41,7 +42,7 @@ class UserChoices(Controls):
     """One of `choices` for each user, who is an agent. Errors call it by `noun`."""
 
     def __init__(self, users: int, choices: int, noun: str) -> None:
-        self.users, self.choices, self.noun, self.limit = users, choices, noun, np.array([choices])
+        self.users, self.choices, self.noun = users, choices, noun
 
     def space(self) -> spaces.Space:
         return spaces.MultiDiscrete([self.choices] * self.users)
@@ -51,12 +52,12 @@ class UserChoices(Controls):
 
     def read(self, action: Any, lead: Lead, name: str = "action") -> np.ndarray:
         """An int64 copy `[B, K]`."""
-        values = checks.array(name, action, (*lead, self.users), np.int64).reshape(-1, 1, self.users)
-        if (at := checks.first_out_of_range(values, self.limit)) >= 0:
+        values = checks.array(name, action, (*lead, self.users), np.int64).reshape(-1, self.users)
+        if (at := _first_not_under(values, self.choices)) >= 0:
             raise ValueError(
                 f"{self.noun} {values.flat[at]} of user {at % self.users} is not from 0 to {self.choices - 1}"
             )
-        return values[:, 0]
+        return values
 
     def join(self, actions: Any, lead: Lead) -> Any:
         return actions
@@ -99,6 +100,15 @@ class Grouped(Controls):
         width = self.count * int(np.prod(space.shape))
         values = checks.array("the agents' actions", actions, (*lead, self.agents, width), number_type(space))
         return values.reshape(*lead, self.agents * self.count, *space.shape)
+
+
+@small_kernel
+def _first_not_under(values: np.ndarray, limit: int) -> int:
+    """The flat index of the first value outside `range(limit)`, or -1."""
+    for at, value in enumerate(values.flat):
+        if not 0 <= value < limit:
+            return at
+    return -1
 
 
 def choice_counts(space: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from noma_envs import rules
+from noma_envs import checks, rules
 from noma_envs.allocation import allocators
 from noma_envs.allocation.greedy import greedy_seats
 from noma_envs.allocation.groups import Groups
@@ -195,7 +195,11 @@ class MultiCellConfig(TaskConfig):
         return self.ledger.weights(features) * priorities if len(priorities) else self.ledger.weights(features)
 
     def priority_rows(self, batch: int) -> np.ndarray:
-        return np.tile(np.array(self.goal.priorities, np.float32), (batch, 1)) if self.goal.priorities else rules.NO_WEIGHTS
+        return (
+            np.tile(np.array(self.goal.priorities, np.float32), (batch, 1))
+            if self.goal.priorities
+            else rules.NO_WEIGHTS
+        )
 
     # The agents
 
@@ -312,6 +316,7 @@ class MultiCellConfig(TaskConfig):
 def with_defaults(sections: dict[str, Any], **defaults: Any) -> dict[str, Settings]:
     """Sections with other defaults for some of their keywords, and for those that follow from them."""
     current = {key: value for section in sections.values() for key, value in section.keywords().items()}
+    checks.keywords("with_defaults", defaults, current)
     for section in sections.values():
         defaults = section.implied(current, defaults) | defaults
     return {

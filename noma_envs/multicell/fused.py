@@ -16,7 +16,7 @@ from noma_envs.channel.fading import fade_independently
 from noma_envs.checks import first_out_of_range
 from noma_envs.evaluator import slot_info
 from noma_envs.interface.scaling import scale_gains
-from noma_envs.jit import small_kernel
+from noma_envs.jit import small_kernel, without_dispatch
 from noma_envs.part import Info
 from noma_envs.settings import Keywords
 from noma_envs.simulator import Simulator, tally
@@ -95,12 +95,21 @@ class FusedSimulator(Simulator):
             self.sum_rates,
         )  # fmt: skip
 
+    def call(self, *arguments: Any) -> bool:
+        """The first call compiles the kernel. All arrays are the simulator's own, so their types never change."""
+        played = _step(*arguments)
+        vars(self)["call"] = without_dispatch(_step)
+        return played
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "call"}
+
     def step_single(self, action: Any) -> tuple[np.ndarray, float, bool, Info]:
         if self.started:
             observation, rates, repaired, power_w, members, watts = map(np.ndarray.copy, self.single_blanks)
             pairs = checks.array("action", action, self.links, np.int64).reshape(self.shape)
             played = self.episode_length, observation, rates, pairs, repaired, power_w, members, watts
-            if _step(*self.fixed + played):
+            if self.call(*self.fixed + played):
                 info = slot_info(rates, self.sum_rates[0], pairs, repaired, power_w, members, watts)
                 self.last_info = _BatchOfOne(info)
                 return observation, self.rewards.item(), self.ended.item(), info
