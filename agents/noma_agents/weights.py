@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 
 from noma_agents.agent import INTERFACE, Agent
+from noma_agents.edits import edit_between
 from noma_agents.learner import Learner
 from noma_agents.needs import alike
 from noma_agents.storage import SHIPPED, stamped, unstamped
@@ -58,7 +59,8 @@ class Weights:
             wanted.get("split") == "agent"
         ):
             clashes.append("split")  # which is then part of the action
-        return ", ".join(f"{key}={self.config.get(key)!r}, not {wanted.get(key)!r}" for key in clashes)
+        values = [(key, self.config.get(key), wanted.get(key)) for key in clashes]
+        return ", ".join(edit_between(old, new) or f"{key}={old!r}, not {new!r}" for key, old, new in values)
 
     def caveat(self, config: TaskConfig, ignored: Collection[str]) -> str:
         """What a row must say if these weights play `config`, or nothing."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from noma_agents.catalogue import canonical, find
+from noma_agents.edits import edit_between
 from noma_bench import metrics, statistics
 from noma_bench.evaluation import anchor_names, anchors_for, evaluate, posed, rows_beside
 from noma_bench.results import Result, committed, problem_of
@@ -161,13 +162,15 @@ class Board:
         )
 
     def _remark(self, result: Result) -> str:
-        problem, remarks = result.problem, []
+        problem, remarks, unusual = result.problem, [], dict(result.unusual)
         count, usual = result.interface.get("neighbours"), stored_task(result.task).keywords.get("neighbours")
         if result.sees == "neighbours" and count not in (None, usual):
             remarks.append(f"sees {count} neighbours, not {usual}")
-        factored = result.interface.get("action_format") == "factored"
+            unusual.pop("neighbours", None)
+        if unusual:
+            remarks.append("with " + ", ".join(f"{key}={value}".partition("#")[0] for key, value in unusual.items()))
         pairs = [problem.get(key) for key in ("places", "direction", "min_rate_penalty")] == [2, "downlink", 0]
-        if factored and pairs and [one.name for one in self.anchors] == ["optimum"]:
+        if result.leaves_places and pairs and [one.name for one in self.anchors] == ["optimum"]:
             remarks.append("may leave places empty, which optimum does not")
         return "; ".join(remarks)
 
@@ -185,10 +188,13 @@ class Board:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a reader must know of the anchors, and of `random`."""
+        """What a reader must know of the anchors, of `random`, and of a task that was edited since."""
         shown = [*self.anchors, *(row.results[0] for row in self.rows)]
         helped = any(one.name == "random" and one.helped_by == "an allocator" for one in shown)
-        return (*self._anchor_notes(), *[_RANDOM_IS_HELPED] * helped)
+        today = stored_task(self.reference.task).describe()
+        edits = filter(None, (edit_between(value, today.get(key)) for key, value in self.reference.problem.items()))
+        stale = [f"These results are for {edit}." for edit in edits]
+        return (*self._anchor_notes(), *[_RANDOM_IS_HELPED] * helped, *stale)
 
     def _anchor_notes(self) -> list[str]:
         if self.scored:
@@ -321,6 +327,8 @@ def _check_problem(result: Result, first: Result) -> None:
     )
     if other := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
         message = f"{result.name} and {first.name} cannot share a leaderboard: they differ in {', '.join(other)}"
+        if edit := edit_between(ours.get(other[0]), theirs.get(other[0])):
+            message += f". One was scored with {edit}"
         if not any(rebuildable(one.get(other[0])) for one in (ours, theirs)):
             message += ". A function or an object is known by its code and its state, unless it has an `identity`"
         raise ValueError(message)

@@ -3,6 +3,8 @@
 import importlib
 import os
 import sys
+from contextlib import redirect_stdout
+from typing import Any, TextIO, cast
 
 import platformdirs
 
@@ -22,7 +24,30 @@ USAGE = "\n".join(
 _RESUMABLE = ("train", "sweep", "leaderboard", "reproduce")
 
 
+class _Output:
+    """Standard output whose reader may leave, as `head` does. The command then goes on, and saves its files."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+        return len(text)
+
+
 def main(arguments: list[str] | None = None) -> int:
+    with redirect_stdout(cast(TextIO, _Output(sys.stdout))):
+        return _run(arguments)
+
+
+def _run(arguments: list[str] | None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help"):
         print(USAGE)

@@ -54,13 +54,24 @@ def problem_config(task: str, keywords: dict[str, Any]) -> TaskConfig:
 
 def config_for(kind: Any, task: str, keywords: dict[str, Any]) -> TaskConfig:
     """The task as an agent or its class plays it, unless `keywords` say how power is chosen."""
-    config = make_config(task)
-    own = kind.interface(config) if hasattr(kind, "interface") else {}
+    return make_config(task).replace(**_own_interface(kind, task, keywords) | keywords)
+
+
+def _own_interface(kind: Any, task: str, keywords: dict[str, Any]) -> dict[str, Any]:
+    own = kind.interface(make_config(task)) if hasattr(kind, "interface") else {}
     if "power" in keywords and keywords["power"] != own.get("power"):
         own = {}
     if keywords.get("split") == "agent" and own.get("action_format") != "watts":
         own = {"power": "agent", "action_format": "dict"}  # the split is part of the action, but not of a discrete one
-    return config.replace(**own | keywords)
+    return own
+
+
+def unusual(kind: Any, task: str, config: TaskConfig) -> dict[str, Any]:
+    """The field of `Result` with the interface keywords that this agent would not have taken by itself."""
+    own = dict(make_config(task).keywords) | _own_interface(kind, task, {"split": config.keywords.get("split")})
+    played = {key: identify(config.keywords[key]) for key in INTERFACE if key in config.keywords}
+    played.pop("reward", None)  # scores ignore it
+    return {"unusual": {key: value for key, value in played.items() if value != identify(own[key])}}
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -88,7 +99,9 @@ def resolve(
             return _from_weights(path, task, keywords, kind, own_run)
         config, policy = foreign.from_archive(path, task or DEFAULT_TASK, keywords, sampled)
         record: dict[str, Any] = {"source": str(path), "weights": digest(path.read_bytes())}
-        return Entry(path.stem, task or DEFAULT_TASK, config, policy, record)
+        return Entry(
+            path.stem, task or DEFAULT_TASK, config, policy, record | unusual(None, task or DEFAULT_TASK, config)
+        )
 
     task = task or DEFAULT_TASK
     found: Any = source
@@ -102,10 +115,12 @@ def resolve(
 
         config = config_for(found, task, keywords)
         weights = shipped_for(name, found, config)
-        return Entry(name, task, config, weights.load(found, config), record | _identity(weights))
+        record |= _identity(weights) | unusual(found, task, config)
+        return Entry(name, task, config, weights.load(found, config), record)
     if foreign.is_model(found):
         config, policy = foreign.from_model(name, found, task, keywords, sampled)
         seed = getattr(found, "seed", None)
+        record |= unusual(None, task, config)
         return Entry(name, task, config, policy, record | ({"seed": seed} if isinstance(seed, int) else {}))
     if not isinstance(source, str) or ":" in source:
         record["code"] = _code_of(found)
@@ -122,7 +137,7 @@ def resolve(
     else:
         config = config_for(found, task, keywords)
     policy = found(config) if isinstance(found, type) or (callable(found) and not hasattr(found, "predict")) else found
-    return Entry(name, task, config, adapted(policy, config, per_agent, sampled), record)
+    return Entry(name, task, config, adapted(policy, config, per_agent, sampled), record | unusual(found, task, config))
 
 
 def _code_of(found: Any) -> str:
@@ -151,7 +166,7 @@ def _from_weights(path: Path, task: str | None, keywords: dict[str, Any], kind: 
     config = config_for(learner, task, traces.with_trace_of(problem, rebuilt | keywords))
     if not own_run:  # a job has checked that already, and may score its run on the validation slots
         traces.refuse_seen_slots(path, weights.config, config)
-    record: dict[str, Any] = _identity(weights) | {"source": str(path)}
+    record: dict[str, Any] = _identity(weights) | {"source": str(path)} | unusual(learner, task, config)
     if "reward" in weights.config:
         record["interface"] = {"reward": weights.config["reward"]}
     if (path / "record.json").exists():

@@ -24,6 +24,23 @@ USUAL = {  # each metric's heading, and its digits
     "episode_slots": ("slots played", 1),
 }
 _ONLY_IN_WIDE_TABLES = ("mbit_per_j", "power_w", "rate_p5_kbps", "jain")
+_FIELDS_OF_A_ROW = (  # which share a summary with the metrics
+    *(
+        "name",
+        "group",
+        "acts",
+        "sees",
+        "messages",
+        "helped_by",
+        "seeds",
+        "score",
+        "low",
+        "high",
+        "interval_over",
+        "iqm",
+    ),
+    *("decision_ms", "slots", "model_evaluations", "seconds", "note", "notes", "reference", "difference"),
+)
 
 
 def columns(scoring: Scoring, wide: bool = True) -> dict[str, tuple[str, int]]:
@@ -31,6 +48,13 @@ def columns(scoring: Scoring, wide: bool = True) -> dict[str, tuple[str, int]]:
     own = {metric.key: (metric.heading, metric.digits) for metric in scoring.metrics}
     usual = {key: column for key, column in USUAL.items() if wide or key not in _ONLY_IN_WIDE_TABLES}
     return {"reward": USUAL["reward"]} | own | {key: column for key, column in usual.items() if key not in own}
+
+
+def reported(config: TaskConfig) -> dict[str, str]:
+    """The names of the `infos` of a user's parts, by their keys as metrics. A name that is taken gets "info_" first."""
+    taken = {*columns(config.scoring), *_FIELDS_OF_A_ROW}
+    names = [name for part in config.all_parts if part.guarded for name in part.infos(config)]
+    return {f"info_{name}" if name in taken else name: name for name in names}
 
 
 def tally(slots: Iterable[Info], length: int) -> Tally:
@@ -59,6 +83,8 @@ def measure(kept: Tally, config: TaskConfig) -> dict[str, np.ndarray]:
     """
     metrics = {"reward": kept.rewards.mean(axis=1)} | _usual(kept, config)
     metrics = {key: values for key, values in metrics.items() if key not in config.scoring.without}
+    for key, name in reported(config).items():
+        metrics[key] = kept.totals[name].reshape(len(kept.slots), -1).mean(axis=1) / kept.slots
     for metric in config.scoring.metrics:
         metrics[metric.key] = values = np.asarray(metric.measure(kept, config), float)
         if values.shape != kept.slots.shape or not np.isfinite(values).all():

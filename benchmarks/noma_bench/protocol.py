@@ -160,6 +160,7 @@ def score(
         group=group,
         **sight.sight_of(policy),  # type: ignore[arg-type]
         helped_by=helped_by,
+        leaves_places=sight.leaves_places(policy, config),
         sampled=getattr(policy, "sampled", False),
         episodes={
             key: _rounded(values, 7 if key in ("reward", config.scoring.score) else 4)

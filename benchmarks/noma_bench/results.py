@@ -56,6 +56,8 @@ class Result:
     sampled: bool = False  # whether it was asked to sample its actions
     user_rates: list[str] = field(default_factory=list)  # see `throughputs_bps`
     beside: tuple["Result", ...] = ()  # as `anchors`, the other rows that its board always has
+    unusual: dict[str, Any] = field(default_factory=dict)  # the part of `interface` that its agent would not choose
+    leaves_places: bool = False  # whether it can leave a link's places empty
 
     @property
     def rewards(self) -> np.ndarray:

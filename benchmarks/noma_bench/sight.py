@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from noma_agents.agent import Agent
 from noma_agents.decentralised import Decentralised
+from noma_agents.translated import Translated
+from noma_envs.config import TaskConfig
 
 HELP = ("nothing", "an allocator", "a solver")  # rising
 
@@ -26,6 +29,16 @@ def help_of(group: str, declared: str = "nothing") -> str:
     if declared not in HELP:
         raise ValueError(f"helped_by must be {' or '.join(map(repr, HELP))}, not {declared!r}")
     return max(shown, declared, key=HELP.index)
+
+
+def leaves_places(policy: Any, config: TaskConfig) -> bool:
+    """Whether it names each place's user by itself, and so can name one twice. Our other agents choose whole groups."""
+    if config.keywords.get("action_format") not in ("factored", "watts"):
+        return False
+    if isinstance(policy, Translated):
+        return leaves_places(policy.inner, policy.own)
+    ours = isinstance(policy, Agent) and type(policy).__module__.startswith("noma_agents.")
+    return not ours or isinstance(policy, Decentralised) or "action_format" in getattr(policy, "keeps", ())
 
 
 def inferred(stored: dict[str, Any]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from noma_agents.adapters import adapted
 from noma_agents.decentralised import Decentralised
 from noma_bench import foreign, protocol, traces
 from noma_bench.board import leaderboard
+from noma_bench.entries import unusual
 from noma_bench.evaluation import with_anchors
 from noma_bench.isolation import check_isolation
 from noma_bench.results import Result
@@ -74,6 +75,7 @@ class Validation:
             None,
             seed=seed,
             training=training | {"curve": self.curve.copy()},
+            **unusual(None, task_id(task), config),
         )
         return with_anchors(result, config)
 

@@ -40,7 +40,7 @@ def run(
         env: Fixed keywords, as KEY=VALUE.
         set: Learners' settings, as KEY=VALUE. Each goes to the learners that have it.
         train_at: Keywords for training alone, as KEY=VALUE. The same weights are then tested at all their values.
-        metrics: What to plot, such as score, reward, mbit_per_j, sum_rate_mbps, delay_ms or drop_percent.
+        metrics: What to plot, such as score, reward, mbit_per_j, sum_rate_mbps, delay_ms or one of a part's infos.
         seeds: For each learner.
         out: The folder for the jobs, the tables and the plots. Each sweep's have a name of their own.
     """

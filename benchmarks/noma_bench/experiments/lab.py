@@ -18,6 +18,7 @@ from noma_bench.board import Board
 from noma_bench.entries import resolve
 from noma_bench.executors import Workers
 from noma_bench.jobs import Job, finish, raise_failures
+from noma_bench.metrics import reported
 from noma_bench.results import problem_of
 from noma_bench.tables import Table, plain
 from noma_envs import checks
@@ -42,8 +43,9 @@ LABELS = {  # each metric's heading in a table, and its label on an axis
 
 
 def labels_of(config: TaskConfig) -> dict[str, tuple[str, str]]:
-    """`LABELS`, with the task's own metrics."""
-    return LABELS | {metric.key: (metric.heading, metric.heading) for metric in config.scoring.metrics}
+    """`LABELS`, with the task's own metrics and its parts' infos."""
+    infos = {key: (f"mean {name}", f"mean {name}") for key, name in reported(config).items()}
+    return LABELS | infos | {metric.key: (metric.heading, metric.heading) for metric in config.scoring.metrics}
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ class Point:
     def summary(self) -> dict[str, Any]:
         board = Board([job.result().named("entry") for job in self.jobs], [job.result() for job in self.anchors])
         reference = board.measure.removeprefix("% of ").removeprefix("score: ") if board.scored else ""
-        return board.rows[0].summary() | {"reference": reference, "notes": board.notes}
+        (row,) = board.rows
+        _, low, high = row.measured  # of the reward, where there is no score
+        return row.summary() | {"low": low, "high": high, "reference": reference, "notes": board.notes}
 
     @property
     def training(self) -> dict[str, Any]:
@@ -198,8 +202,10 @@ class Lab:
             labels[key]: {series: ([xs[i] for i in members[series]], column(key, series)) for series in members}
             for key in [key for key in metrics if references or key != "score"] or ["reward"]
         }
+        if references:
+            rows = [row if row["reference"] else row | {"low": math.nan, "high": math.nan} for row in rows]
         bands = {series: (column("low", series), column("high", series)) for series in members}
-        self.plot(name, title, x_label, panels, {labels["score"]: bands})
+        self.plot(name, title, x_label, panels, {labels["score" if references else "reward"]: bands})
 
     def series(self, name: str, title: str, x_label: str, panels: dict[str, Lines]) -> None:
         """Plot long series, and save their values as CSV."""
@@ -233,18 +239,21 @@ def _mark_x(axes: Axes, xs: list[Any]) -> None:
         axes.set_xticks(xs, [f"{x:.3g}" if x % 1 else f"{x:.0f}" for x in xs])
 
 
+def _figure(value: float) -> str:
+    return format(value, ".3f" if abs(value) >= 0.1 else ".3g")
+
+
 def _cells(point: Point, row: dict[str, Any], x_label: str, metrics: Sequence[str]) -> dict[str, str]:
     cells = {"entry": point.series} | ({x_label: spelt(point.x)} if x_label else {})
-    scored = bool(row["reference"])
+    scored, spread = bool(row["reference"]), row["low"] < row["high"]
     cells["% of reference"] = f"{row['score']:.2f}" if scored else ""
-    cells["95% interval"] = f"{row['low']:.2f} to {row['high']:.2f}" if scored and row["low"] < row["high"] else ""
+    cells["95% interval"] = f"{row['low']:.2f} to {row['high']:.2f}" if scored and spread else ""
     cells |= {
-        "over": row["interval_over"] if cells["95% interval"] else "",
+        "over": row["interval_over"] if spread else "",
         "reference": row["reference"] or "no score",
     }
-    shown = [key for key in metrics if key != "score"] or ([] if scored else ["reward"])
-    cells |= {
-        labels_of(point.played.config)[key][0]: format(row[key], ".3f" if abs(row[key]) >= 0.1 else ".3g")
-        for key in shown
-    }
+    if not scored:
+        cells["reward"] = _figure(row["reward"])
+        cells["reward's 95% interval"] = f"{_figure(row['low'])} to {_figure(row['high'])}" if spread else ""
+    cells |= {labels_of(point.played.config)[key][0]: _figure(row[key]) for key in metrics if key != "score"}
     return cells | {key: text for key, text in (("chosen", point.chosen), ("note", row["note"])) if text}
