@@ -74,3 +74,15 @@ class Scoring:
     score: str | None = None
     twins: tuple[Twin, ...] = ()
     sampled: bool = False
+
+
+def ratios(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """`[E]`: each episode's count over its total, such as delivered over arrived packets.
+
+    An episode whose total is 0 says nothing of the ratio. It takes the others' mean, so that it moves no average.
+    """
+    told = totals > 0
+    found = counts[told] / totals[told]
+    every = np.full(len(totals), found.mean() if told.any() else 0.0)
+    every[told] = found
+    return every

@@ -6,7 +6,7 @@ import numpy as np
 
 from noma_envs.config import TaskConfig
 from noma_envs.part import Info
-from noma_envs.scoring import Scoring, Tally
+from noma_envs.scoring import Scoring, Tally, ratios
 
 STARVED_BPS = 1e3
 USUAL = {  # each metric's heading, and its digits
@@ -113,9 +113,9 @@ def _usual(kept: Tally, config: TaskConfig) -> dict[str, np.ndarray]:
     if power_w is not None:
         metrics["power_w"] = a_slot(power_w)
     if totals.keys() >= {"arrived", "delivered", "dropped"}:
-        metrics["drop_percent"] = 100 * total("dropped") / np.maximum(total("arrived"), 1)
+        metrics["drop_percent"] = 100 * ratios(total("dropped"), total("arrived"))
         if "delay_slots" in totals:
-            metrics["delay_ms"] = 1e3 * config.slot_s * total("delay_slots") / np.maximum(total("delivered"), 1)
+            metrics["delay_ms"] = 1e3 * config.slot_s * ratios(total("delay_slots"), total("delivered"))
         return metrics | ({} if power_w is None else {"energy_mj": 1e3 * config.slot_s * metrics["power_w"]})
     if not kept.rates_bps.size:
         return metrics

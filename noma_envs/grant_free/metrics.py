@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from noma_envs.part import Network
-from noma_envs.scoring import Metric, Scoring, Tally, Twin
+from noma_envs.scoring import Metric, Scoring, Tally, Twin, ratios
 
 
 def _per(tally: Tally, key: str, *others: str) -> np.ndarray:
-    """`[E]`: all devices' total of one entry of `info` over that of others, or 0 where there are none."""
-    return tally.totals[key].sum(axis=1) / np.maximum(sum(tally.totals[one].sum(axis=1) for one in others), 1)
+    """`[E]`: all devices' total of one entry of `info` over that of others."""
+    return ratios(tally.totals[key].sum(axis=1), np.sum([tally.totals[one] for one in others], axis=(0, 2)))
 
 
 def delivered_percent(tally: Tally, config: Network) -> np.ndarray:

@@ -134,6 +134,9 @@ def _check_plan(gains: Tensor, members: Tensor, power_w: Tensor, config: MultiCe
         )
     if ((members < -1) | (members >= config.total_users)).any():
         raise ValueError(f"members must be user numbers from 0 to {config.total_users - 1}, or -1 for an empty place")
+    in_cell = members.new_zeros(*places[:2], config.total_users + 1).scatter(2, members.flatten(2) + 1, 1)
+    if (in_cell[..., 1:].sum(1) > 1).any():
+        raise ValueError("members put a user in two cells: they are numbered over the whole network")
 
 
 def _psi(gains: Tensor, users: Tensor, present: Tensor, watts: Tensor, config: MultiCellConfig) -> Tensor:

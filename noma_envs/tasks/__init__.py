@@ -67,7 +67,7 @@ def departures(task: str, described: dict[str, Any]) -> dict[str, Any]:
     config = stored_task(task)
     defaults = config.describe()
     said = {key: value for key, value in described.items() if key not in defaults or defaults[key] != value}
-    for key in config.implied(defaults, said).keys() & described.keys():
+    for key in sorted(config.implied(defaults, said).keys() & described.keys()):
         others = {name: value for name, value in said.items() if name != key}
         if (defaults | config.implied(defaults, others))[key] == described[key]:
             said.pop(key, None)

@@ -18,9 +18,12 @@ class MinRateConfig(MultiCellConfig):
 
     @classmethod
     def implied(cls, current: Keywords, changes: Keywords) -> dict[str, Any]:
-        """A change of `access` keeps the whole band and a cell's number of places, so OMA can serve everyone."""
+        """A change of `access` keeps the whole band and a cell's number of places, so OMA can serve everyone.
+
+        With `subchannels` given too, it keeps their width, so that both kinds of access still have the same band.
+        """
         implied = super().implied(current, changes)
-        if "places" in implied:
+        if "places" in implied and "subchannels" not in changes:
             subchannels = -(-current["subchannels"] * current["places"] // implied["places"])
             implied["subchannels"] = subchannels
             implied["subchannel_hz"] = current["subchannel_hz"] * current["subchannels"] / subchannels
