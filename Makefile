@@ -42,6 +42,7 @@ interop: .venv/installed-dev .venv-benchmarl/installed .venv-rllib/installed
 	$(BIN)/python docs/examples/train_sb3.py $(OPTIONS)
 	$(BIN)/python docs/examples/train_torchrl.py $(OPTIONS)
 	.venv-benchmarl/bin/python docs/examples/train_benchmarl.py $(OPTIONS)
+	.venv-benchmarl/bin/python -m pytest --quiet --noconftest tests/agents/test_benchmarl.py
 	.venv-rllib/bin/python docs/examples/train_rllib.py $(OPTIONS)
 
 # The environment tests on the oldest Gymnasium and PettingZoo that pyproject.toml allows.
@@ -52,9 +53,9 @@ oldest-test: .venv/installed-dev
 # Every table and plot under docs/results. This takes hours, and resumes.
 results: .venv/installed-dev
 	$(BIN)/noma leaderboard --out docs/results/leaderboard
-	for one in links solvers tasks min-rate tuning mdrl-ul s-lstm-uc; do \
+	for one in links solvers tasks min-rate tuning urban min-rate mdrl-ul s-lstm-uc; do \
 		$(BIN)/noma reproduce $$one && mkdir -p docs/results/$$one && cp out/$$one/*.* docs/results/$$one || exit 1; \
 	done
-	for one in steps options threads agents adapters start; do \
+	for one in steps options threads networks agents adapters start; do \
 		$(BIN)/noma speed $$one --out docs/results/speed/$$one || exit 1; \
 	done

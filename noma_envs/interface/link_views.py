@@ -99,7 +99,7 @@ class LinkViews:
         scenario, cells, subchannels, users = self.scenario, self.cells, self.subchannels, self.users
         ratios, band = self.central.size, subchannels * users
         loudest, leaks = ratios + band, ratios + 2 * band
-        absent, zero, one, sizes = leaks + cells * subchannels + np.arange(4)
+        absent, zero, one, sizes = range(leaks + cells * subchannels, leaks + cells * subchannels + 4)
         turn, first = (n + np.arange(subchannels)) % subchannels, sum(scenario.cell_users[:m])
 
         def own_users(start: int) -> Source:

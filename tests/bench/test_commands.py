@@ -159,7 +159,7 @@ def test_render(noma):
 
 
 def test_speed_reports_every_task(noma):
-    assert noma("speed --seconds 0.001").count("vector of 1024") > len(BUILT_IN)
+    assert noma("speed --seconds 0.001").count("vector of") > len(BUILT_IN)
     assert noma(f"speed agents --task {FAIR}").count("\n") > len(ENTRIES[FAIR])
 
 

@@ -1,5 +1,6 @@
 """Step rates, as multiples of `gym.make("CartPole-v1")`'s in the same run. Resets are included."""
 
+import math
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
@@ -13,6 +14,7 @@ from noma_bench.tables import Table
 
 MULTICELL, CLUSTERING = "NOMA-MultiCell-v0", "NOMA-Clustering-v0"
 BATCH = 1024
+_MOST_GAINS = 2**22  # in a batch, so that a large network gets a smaller one
 
 _OPTIONS: list[tuple[str, dict[str, Any]]] = [
     *((MULTICELL, {"power": power}) for power in ("equal", "ulnn")),
@@ -49,7 +51,7 @@ def steps(seconds: float) -> Table:
 
 def _main_cases() -> Iterator[tuple[str, str, Stepper]]:
     for task in noma_envs.TASKS:
-        for face in ("single", "parallel", BATCH):
+        for face in ("single", "parallel", _fitted(task, BATCH)):
             yield task, _label(face), steppers.of(task, face)
         if task == MULTICELL:
             yield task, f"{_label(BATCH)}, power=equal", steppers.of(task, BATCH, power="equal")
@@ -65,6 +67,8 @@ def options(seconds: float) -> Table:
     for face in ("single", "parallel", "aec", 1, 64, 4096):
         default = steppers.of(MULTICELL, face)
         for task, keywords in [(task, {}) for task in noma_envs.TASKS] + _OPTIONS:
+            if isinstance(face, int) and _fitted(task, face) < face:
+                continue
             rate, ratio = measure(steppers.of(task, face, **keywords), default, seconds)
             cells = {"task": task, "keywords": _words(keywords), "slots a second": f"{rate:,.0f}"}
             rows.append((_label(face), cells | {"x the default's time": f"{1 / ratio:.2f}"}))
@@ -74,12 +78,17 @@ def options(seconds: float) -> Table:
 def threads(seconds: float) -> Table:
     rows = []
     for task in noma_envs.TASKS:
-        for batch in (64, BATCH, 4096):
+        for batch in sorted({_fitted(task, one) for one in (64, BATCH, 4096)}):
             rate, ratio = measure(steppers.of(task, batch, threads=2), steppers.of(task, batch), seconds)
             rows.append(
                 (task, {"case": _label(batch), "slots a second": f"{rate:,.0f}", "x one thread": f"{ratio:.2f}"})
             )
     return Table("A second core: threads=2", rows)
+
+
+def _fitted(task: str, batch: int) -> int:
+    gains = math.prod(noma_envs.make_config(task).gain_shape)
+    return min(batch, 2 ** max(int(math.log2(_MOST_GAINS / gains)), 0))
 
 
 def _label(face: str | int) -> str:

@@ -7,13 +7,14 @@ import numpy as np
 
 Stepper = Callable[[], int]  # plays about an episode, and returns the number of slots
 
-_TURNS = 15
+_TURNS, _SHORTEST_TURN_S = 15, 0.02
 
 
 def measure(stepper: Stepper, yardstick: Stepper, seconds: float) -> tuple[float, float]:
     """Slots a second, and that over the yardstick's. Each figure is the median over the turns."""
     stepper(), yardstick()  # these compile, or load from the cache
-    turns = np.array([[_rate(one, seconds / _TURNS / 2) for one in (stepper, yardstick)] for _ in range(_TURNS)])
+    count = int(np.clip(seconds / _SHORTEST_TURN_S, 1, _TURNS))
+    turns = np.array([[_rate(one, seconds / count / 2) for one in (stepper, yardstick)] for _ in range(count)])
     return float(np.median(turns[:, 0])), float(np.median(turns[:, 0] / turns[:, 1]))
 
 
