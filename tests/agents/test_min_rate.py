@@ -69,7 +69,9 @@ def test_a_penalty_is_aimed_at_under_the_papers_split():
 @pytest.mark.parametrize("keywords", [{}, {"objective": "sum_rate", "max_power_w": 0.01}, {"access": "oma"}])
 def test_it_agrees_with_the_two_user_optimum_where_both_apply(keywords):
     config = one_slot(MAIN, **SMALL, **keywords)
-    ours, theirs = (played(kind(config), config)["reward"].mean() for kind in (Optimum, PairOptimum))
+    annealing = Optimum(config)
+    annealing.alternating = None
+    ours, theirs = (played(agent, config)["reward"].mean() for agent in (annealing, PairOptimum(config)))
     assert ours == pytest.approx(theirs, rel=3e-3)
 
 
@@ -90,6 +92,7 @@ def test_max_min_on_one_link_matches_its_closed_form():
         (MAIN, {"sic": False, "coverage": False}),
         (MAIN, {"max_sinr_db": 15, "link_power_w": 0.01}),
         (MAIN, {"objective": "max_min"}),
+        (MAIN, {"min_rate_bps": 1e3, "min_rate_penalty": 1e-3, "association": "nearest", "max_users": 6}),
         (MAIN, {"split": [0.2, 0.8], "priorities": [1, 2, 3, 4, 0, 1, 1, 1]}),
         (QOS, {"split": "agent", "sic_residual": 0.01}),
         (QOS, {"objective": "sum_rate", "max_power_w": [0.01, 1]}),
@@ -106,7 +109,9 @@ def test_no_rule_beats_the_reference_and_it_needs_no_repair(task, keywords):
     assert isinstance(agent, Optimum)
     assert agent.exact is False
     assert not best["repaired"].any()
-    for name in {"random", "greedy", "matching", "fixed-power", "fractional-power"} & agents_for(config).keys():
+    for name in {"random", "greedy", "matching", "alternating", "fixed-power", "fractional-power"} & agents_for(
+        config
+    ).keys():
         assert (played(name, config)["reward"] <= best["reward"] + 5e-3 * np.abs(best["reward"])).all(), name
 
 

@@ -49,8 +49,8 @@ class PowerRule(PlanAgent):
 
 
 class FixedPower(PowerRule):
-    """Downlink: each member has `ratio` times the power of the next stronger one, so two share 20% and 80% (Saito et
-    al., IEEE PIMRC 2013). Uplink: everyone sends at full power."""
+    """Downlink: each member has `ratio` times the power of the next stronger one, so two share 20% and 80%.
+    Uplink: everyone sends at full power."""
 
     ratio = 4.0
 

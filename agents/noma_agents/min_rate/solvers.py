@@ -10,10 +10,13 @@ from noma_agents.min_rate import moves
 from noma_agents.min_rate.listing import SOLVER_NEEDS
 from noma_agents.min_rate.search import Drafts, Plans, Search, best_of, sets_members_watts
 from noma_agents.multicell.agent import IN_WATTS
+from noma_agents.multicell.listing import SOLVER_NEEDS as PAIR_SOLVER_NEEDS
+from noma_agents.multicell.solvers import Alternating
+from noma_agents.needs import unmet
 from noma_envs.allocation.allocators import searched_watts, within_budgets
 from noma_envs.config import TaskConfig
 from noma_envs.interface.actions import Choice
-from noma_envs.multicell import MultiCellConfig, encode_plan
+from noma_envs.multicell import MultiCellConfig, encode_plan, evaluate_plan
 from noma_envs.part import Slot
 from noma_envs.phy.outer_loop import MOST_DB
 
@@ -69,7 +72,7 @@ class Matching(PlanAgent):
         super().__init__(config)
         self.by_member, self.edits = sets_members_watts(config), moves.swap_matching(config)
 
-    def candidates(self, slot: Slot) -> list[Plans]:
+    def candidates(self, slot: Slot, observations: np.ndarray) -> list[Plans]:
         slots = Drafts(self.config, slot, self.by_member)
         drafts = slots.silent()
         slots.revise(drafts, self.edits, _MARGIN)
@@ -77,18 +80,29 @@ class Matching(PlanAgent):
         return [(members, searched_watts(self.config, slot, members, start_w=watts)), (members, watts)]
 
     def plan(self, slot: Slot, observations: np.ndarray) -> Plans:
-        return best_of(self.config, slot, self.candidates(slot), self.by_member)
+        return best_of(self.config, slot, self.candidates(slot, observations), self.by_member)
 
 
 class Optimum(Matching):
-    """The best of the plans of `Search`, swap matching and `greedy`. Nothing proves it, so it is never `exact`."""
+    """The best of the plans of `Search`, `matching`, `greedy` and, where it plays, `alternating`, which is ahead on
+    large networks. Nothing proves the result, so it is never `exact`."""
 
     exact = False
 
     def __init__(self, config: MultiCellConfig, effort: int = 1, seed: int = 0) -> None:
         super().__init__(config)
         self.search = Search(config, effort, seed)
+        self.alternating = None if unmet(PAIR_SOLVER_NEEDS, config) else Alternating(config.replace(**IN_WATTS))
 
-    def candidates(self, slot: Slot) -> list[Plans]:
-        greedy = self.seated(slot, self.config.greedy_choice(slot).seats)
-        return [*self.search(slot), *super().candidates(slot), (greedy, searched_watts(self.config, slot, greedy))]
+    def candidates(self, slot: Slot, observations: np.ndarray) -> list[Plans]:
+        config = self.config
+        greedy = self.seated(slot, config.greedy_choice(slot).seats)
+        plans = [*self.search(slot), *super().candidates(slot, observations)]
+        plans.append((greedy, searched_watts(config, slot, greedy)))
+        if self.alternating:
+            own = self.alternating.config
+            own.plan(slot, own.central_controls.read(self.alternating.act(observations), (slot.batch,)), 1)
+            members = slot.plan.members
+            watts = evaluate_plan(slot.known, members, slot.plan.power_w, config).member_power_w
+            plans.append((members, searched_watts(config, slot, members, start_w=watts)))
+        return plans
