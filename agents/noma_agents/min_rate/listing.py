@@ -27,5 +27,5 @@ AGENTS = [
 _PENALTY = Need("a penalty for missing a minimum rate", lambda config: config.min_rate_penalty)
 BOARDS = [Anchors((*SOLVER_NEEDS, needs.NO_OWN_PARTS, _PENALTY), "optimum", "random", rank=-1)]
 
-_RULES = ("random", "near-far", "greedy", "fixed-power", "fractional-power", "matching", "optimum")
-LINEUPS = {"NOMA-MultiCellQoS-v0": (*_RULES, "ippo"), "NOMA-Uplink-v0": (*_RULES, "ippo")}
+_RULES = ("uniform", "random", "near-far", "greedy", "fixed-power", "fractional-power", "matching", "optimum")
+LINEUPS = {"NOMA-MultiCellQoS-v0": (*_RULES, "ippo", "mdrl-ul-plus"), "NOMA-Uplink-v0": (*_RULES, "ippo")}
