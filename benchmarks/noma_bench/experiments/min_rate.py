@@ -39,7 +39,7 @@ def _measured(lab: Lab, agent: Agent, split: str, slots: int) -> dict[str, np.nd
 
 def trade_off(lab: Lab) -> None:
     """The reference on the first slot of each test episode, under the task's own penalty."""
-    rates_kbps, shown = lab.some((25, 50, 100, 200, 300, 400, 600)), ("reward", "mbit_per_j", "outage_percent")
+    rates_kbps, shown = lab.some((50, 100, 200, 300, 400, 600)), ("reward", "mbit_per_j", "outage_percent")
     for direction, task in TASKS.items():
         means: dict[str, dict[str, list[float]]] = {key: {scheme: [] for scheme in _SCHEMES} for key in shown}
         rows = []
