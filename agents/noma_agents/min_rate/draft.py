@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noma_envs._kernels.fastmath import log1p
-from noma_envs.jit import formula, small_kernel
+from noma_envs.jit import Whole, formula, small_kernel
 from noma_envs.phy import lanes as lane
 from noma_envs.phy import mcs
 from noma_envs.phy.member import outranks, sinr
@@ -72,7 +72,7 @@ class Work(NamedTuple):
 
 
 @formula
-def user_at(places: np.ndarray, n: int, m: int, u: int) -> np.uint64:
+def user_at(places: np.ndarray, n: int, m: int, u: int) -> Whole:
     return np.uint64(np.int64(places[n, USER, m, u]))
 
 
@@ -233,12 +233,12 @@ def _answer_by_link(problem: Problem, b: int, places: np.ndarray, n: int, m: int
 
 
 @formula
-def _nobody(work: Work) -> np.uint64:
+def _nobody(work: Work) -> Whole:
     return np.uint64(len(work.owed_bps) - 1)
 
 
 @formula
-def _sinr_for(rate_bps: float, problem: Problem, b: int, k: int) -> float:
+def _sinr_for(rate_bps: float, problem: Problem, b: int, k: Whole) -> float:
     """The least SINR that gives user k a rate."""
     rule = problem.rules[0]
     if rate_bps <= 0:
@@ -252,7 +252,7 @@ def _sinr_for(rate_bps: float, problem: Problem, b: int, k: int) -> float:
 
 
 @formula
-def _rate_at(heard: float, problem: Problem, b: int, k: int) -> float:
+def _rate_at(heard: float, problem: Problem, b: int, k: Whole) -> float:
     """Under link adaptation, that of the highest block whose threshold the SINR reaches."""
     efficiency = 0.0
     if len(problem.backoffs):

@@ -53,7 +53,7 @@ def grid_search(gains: np.ndarray, config: MultiCellConfig, levels: int, zooms: 
 
     def judged(plan: list[Points]) -> tuple[float, np.ndarray]:
         """The reward, and its slopes in the three totals."""
-        rate_mbps, spent_w, outages = sum(one.totals[:, 0] for one in plan)
+        rate_mbps, spent_w, outages = np.sum([one.totals[:, 0] for one in plan], axis=0)
         bill_w, penalty = config.consumed_w(spent_w), config.min_rate_penalty
         slopes = np.array([1 / bill_w, -rate_mbps / bill_w**2 / config.amplifier_efficiency, -penalty])
         return rate_mbps / bill_w - penalty * outages, slopes
@@ -62,7 +62,7 @@ def grid_search(gains: np.ndarray, config: MultiCellConfig, levels: int, zooms: 
         """Dinkelbach's method."""
         for _ in range(3):
             prices = judged(plan)[1]
-            tried = [one.at(one.profits(prices).argmax()) for one in options]
+            tried = [one.at(int(one.profits(prices).argmax())) for one in options]
             plan = max(plan, tried, key=lambda one: judged(one)[0])
         return plan
 
