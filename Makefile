@@ -53,7 +53,7 @@ oldest-test: .venv/installed-dev
 # Every table and plot under docs/results. This takes hours, and resumes.
 results: .venv/installed-dev
 	$(BIN)/noma leaderboard --out docs/results/leaderboard
-	for one in links solvers tasks min-rate tuning urban min-rate mdrl-ul s-lstm-uc; do \
+	for one in links solvers tasks min-rate tuning urban mdrl-ul s-lstm-uc; do \
 		$(BIN)/noma reproduce $$one && mkdir -p docs/results/$$one && cp out/$$one/*.* docs/results/$$one || exit 1; \
 	done
 	for one in steps options threads networks agents adapters start; do \
