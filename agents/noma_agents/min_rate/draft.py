@@ -80,8 +80,8 @@ def user_at(places: np.ndarray, n: int, m: int, u: int) -> Whole:
 def tally(places: np.ndarray, skipped: int, work: Work) -> None:
     """Set each user's rate and watts, over all subchannels but one."""
     subchannels, _, cells, size = places.shape
-    for k in range(len(work.rates_bps)):
-        work.rates_bps[k] = work.spent_w[k] = 0.0
+    for user in range(len(work.rates_bps)):
+        work.rates_bps[user] = work.spent_w[user] = 0.0
     for n in range(subchannels):
         for m in range(cells if n != skipped else 0):
             for u in range(size):
