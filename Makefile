@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
 DEMO = runs/demo
+FACE_TESTS = $(addprefix tests/envs/test_,faces.py parallel_vector.py stock_wrappers.py bad_input.py parts.py)
 
 .PHONY: run test lint oldest-test interop results
 
@@ -45,10 +46,10 @@ interop: .venv/installed-dev .venv-benchmarl/installed .venv-rllib/installed
 	.venv-benchmarl/bin/python -m pytest --quiet --noconftest tests/agents/test_benchmarl.py
 	.venv-rllib/bin/python docs/examples/train_rllib.py $(OPTIONS)
 
-# The environment tests on the oldest Gymnasium and PettingZoo that pyproject.toml allows.
+# The faces' tests on the oldest Gymnasium and PettingZoo that pyproject.toml allows.
 oldest-test: .venv/installed-dev
 	$(BIN)/python $(PIP_INSTALL) --no-deps --upgrade --target .venv/oldest gymnasium==1.2.2 pettingzoo==1.26.1
-	PYTHONPATH=.venv/oldest $(BIN)/pytest --quiet --numprocesses 2 tests/envs
+	PYTHONPATH=.venv/oldest $(BIN)/pytest --quiet --numprocesses 2 $(FACE_TESTS)
 
 # Every table and plot under docs/results. This takes hours, and resumes.
 results: .venv/installed-dev

@@ -132,7 +132,7 @@ class ClusteringConfig(TaskConfig):
         owners, labels = slot.plan
         clusters, rates, outage, sum_rates, slot.reward = map(np.ndarray.copy, slot.blanks)
         spread(power.play, threads)(
-            slot.gains[:, 0], owners, labels, self.rules, self.flat, clusters, rates, outage, sum_rates, slot.reward
+            slot.gains, owners, labels, self.rules, self.flat, clusters, rates, outage, sum_rates, slot.reward
         )
         slot.user_rates_bps = rates
         slot.info = {"user_rates_bps": rates, "sum_rate_bps": sum_rates, "clusters": clusters, "outage": outage}

@@ -145,10 +145,12 @@ def play(
     sum_rates_bps: Rows,
     rewards: Rows,
 ) -> None:
-    """Form the clusters of `labels[B * tries, K]` on `gains[B, J, K]`, evicting the weakest where needed."""
-    _, subcarriers, users = gains.shape
+    """Form the clusters of `labels[B * tries, K]` on `gains[B, 1, J, K]`, evicting the weakest where needed."""
+    batch, _, subcarriers, users = gains.shape
+    by_subcarrier = gains.reshape(batch, subcarriers, users)
     room = new_slot(subcarriers, users), np.empty(users), np.empty((4, users), np.int64)
-    _play(gains, owners, labels, rules, flat, room, (clusters, user_rates_bps, outage, sum_rates_bps, rewards))
+    outputs = clusters, user_rates_bps, outage, sum_rates_bps, rewards
+    _play(by_subcarrier, owners, labels, rules, flat, room, outputs)
 
 
 @small_kernel
@@ -196,7 +198,7 @@ def _play(
 def run(gains: np.ndarray, owners: np.ndarray, labels: np.ndarray, rules: np.ndarray, flat: bool) -> tuple:
     """`play` on checked arrays. Returns its five outputs."""
     outputs = new_outputs(*labels.shape)
-    play(gains, owners, labels, rules, flat, *outputs)
+    play(np.ascontiguousarray(gains)[:, None], owners, labels, rules, flat, *outputs)
     return outputs
 
 

@@ -30,7 +30,6 @@ def poisson(rng, slots, config, rate):
 @pytest.mark.parametrize(
     ("task", "keywords"),
     [
-        (MULTI, {"min_rate_bps": 1e6, "min_rate_penalty": 1, "episode_length": 2}),
         (FAIR, {"csi_delay": 1}),
         (FAIR, {"cells": 1, "users": 2}),
         (FAIR, {"csi_error_db": 10}),
@@ -44,6 +43,12 @@ def test_without_a_clear_reference_entries_are_ranked_by_reward(task, keywords):
     assert board.row("greedy").measured.value == pytest.approx(means["greedy"])
     assert board.difference("greedy", "random").value == pytest.approx(means["greedy"] - means["random"])
     assert json.loads(json.dumps(board.summary("random"), allow_nan=False))["rows"][0]["score"] is None
+
+
+def test_under_a_penalty_scores_run_from_random_to_a_reference_that_aims_at_it():
+    keywords = {"min_rate_bps": 1e6, "min_rate_penalty": 1, "episode_length": 2}
+    board = Board([evaluate("greedy", MULTI, episodes=12, **keywords)])
+    assert board.measure == "score: random 0, optimum 100" and -100 < board.row("greedy").score.value < 100
 
 
 def test_a_lead_must_be_steady_and_wide_whatever_the_offset():

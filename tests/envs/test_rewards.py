@@ -62,7 +62,13 @@ def test_over_greedy_is_zero_for_greedy(task):
 def test_minimum_rate_violations_and_penalty():
     reward, info, _, _ = first_step(min_rate_bps=5e5, min_rate_penalty=0.1)
     assert (info["violations"] == (info["user_rates_bps"] < 5e5)).all() and 0 < info["violations"].sum() < 12
-    assert reward == pytest.approx(first_step()[0] - 0.1 * info["violations"].sum())
+    efficiency = info["sum_rate_bps"] / 1e6 / (3 + info["power_w"].sum())
+    assert (
+        reward == pytest.approx(efficiency - 0.1 * info["violations"].sum())
+        and info["cost"] == info["violations"].sum()
+    )
+    blind, blind_info, _, _ = first_step(min_rate_bps=5e5)
+    assert blind == first_step()[0] and reward > blind - 0.1 * blind_info["cost"]
 
 
 def test_a_users_own_reward_and_observation():

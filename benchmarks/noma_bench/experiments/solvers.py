@@ -40,7 +40,7 @@ def multi_cell(lab: Lab) -> None:
         pairs, _, rewards = solver.solve(gains)
         allocated = multicell.evaluate(gains, pairs, multicell.dinkelbach(gains, pairs, config), config).reward
         actions, alternating_ms = _played("alternating", config, observations)
-        joint = {key: [action[key] for action in actions] for key in ("pair", "power")}
+        joint = {key: [action[key] for action in actions] for key in actions[0]}
         pairs, power_w = config.controls.decode(joint, (len(gains),))
         alternating = multicell.evaluate(gains, pairs, power_w, config).reward
         rows.append(
