@@ -85,7 +85,7 @@ def _agents(env: Any, in_turn: bool) -> Stepper:
                     env.step(action)
             else:
                 env.step(joint)
-            if not (env.unwrapped if in_turn else env).agents:
+            if not (env.env if in_turn else env).agents:
                 env.reset()
         return len(actions)
 
