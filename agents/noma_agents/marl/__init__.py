@@ -1,0 +1,1 @@
+"""Multi-agent learners in which all agents share one network."""

@@ -1,0 +1,216 @@
+"""Networks from one agent's view to its outputs, which are logits for `mappo` and values for `qmix`.
+
+A head cuts a view into rows, one for each resource or user, and passes every row through the same small network. What it
+learns about one row then holds for all. Each row may have a memory of its own. No agent's outputs depend on another's.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from noma_agents.marl.actions import FORBIDDEN, Actions
+from noma_agents.needs import NO_ADDED_ACTIONS
+from noma_envs.config import TaskConfig
+from noma_envs.grant_free.config import GrantFreeConfig
+from noma_envs.grant_free.team import PER_RESOURCE
+from noma_envs.interface.actions import BoxControls, FactoredControls
+from noma_envs.multicell import MultiCellConfig
+
+
+class Memory(nn.Module):
+    """The minimal GRU of Feng et al. (2024, "Were RNNs All We Needed?"): h <- (1 - z) h + z c.
+
+    The gate z and the candidate c depend on the input alone. So the matrix products of all slots are done at once, and
+    a slot costs only one interpolation.
+    """
+
+    def __init__(self, features: int, size: int) -> None:
+        super().__init__()
+        self.gate, self.candidate = nn.Linear(features, size), nn.Linear(features, size)
+        with torch.no_grad():  # at first the units forget in 1 to 20 slots
+            self.gate.bias.copy_(torch.linspace(2, -3, size))
+            self.gate.weight.mul_(4)
+            self.candidate.weight.mul_(4)
+
+    def forward(self, rows: Tensor, memory: Tensor, fresh: Tensor) -> Tensor:
+        """The memories `[T, B, agents, rows, size]` after each slot of `rows` `[T, B, agents, rows, features]`."""
+        memories, restarts = [], fresh.any(dim=1).tolist()
+        for slot, (gate, candidate) in enumerate(zip(self.gate(rows).sigmoid_(), self.candidate(rows), strict=True)):
+            if restarts[slot]:
+                memory = memory * ~fresh[slot, :, None, None, None]
+            memories.append(memory := memory.lerp(candidate, gate))
+        return torch.stack(memories)
+
+
+class Head(nn.Module, ABC):
+    """Args:
+    columns: `[rows, features]`, the columns of a view that make up each row. The rest are shown to every row.
+    memory: The size of a row's memory, or 0 for none.
+    """
+
+    row_columns: Tensor
+    common_columns: Tensor
+
+    def __init__(self, config: TaskConfig, columns: np.ndarray, width: int, memory: int) -> None:
+        super().__init__()
+        self.actions, (self.rows, self.features) = Actions(config.team.action_space()), columns.shape
+        common = np.setdiff1d(np.arange(config.team.view_size), columns)
+        self.register_buffer("row_columns", torch.tensor(columns.ravel()), persistent=False)
+        self.register_buffer("common_columns", torch.tensor(common), persistent=False)
+        self.memory_size, self.memory = memory, Memory(self.features, memory) if memory else None
+        self.from_row = nn.Linear(self.features + memory, width)
+        self.from_common = nn.Linear(len(common), width, bias=False) if len(common) else None
+        self.second = nn.Linear(width, width)
+        self.log_spread = nn.Parameter(torch.full((self.actions.reals,), -0.7))  # of a policy's real values
+
+    def blank_memory(self, views: Tensor) -> Tensor:
+        """`[B, agents, rows, memory]` for views `[B, agents, size]`."""
+        return views.new_zeros((*views.shape[:2], self.rows, self.memory_size))
+
+    def acting(self, views: Tensor) -> Tensor:
+        """`[...]` for views `[..., size]`: false where an agent's action has no effect. Its outputs are then 0."""
+        return views.new_ones(views.shape[:-1], dtype=torch.bool)
+
+    def forward(self, views: Tensor, masks: Tensor | None, memory: Tensor, fresh: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs `[T, B, agents, actions.size]` in T slots in a row, and the memory after the last.
+
+        Args:
+            views: `[T, B, agents, size]`.
+            masks: `[T, B, agents, choices]`, or None if every choice counts.
+            memory: As it was before the first slot.
+            fresh: `[T, B]`, true in an episode's first slot.
+        """
+        lead, flat = views.shape[:3], views.flatten(0, 2)
+        rows = flat.gather(1, self.row_columns.expand(len(flat), -1)).view(-1, self.rows, self.features)
+        acting = self.acting(flat).nonzero()[:, 0]
+        inputs = own_rows = rows.index_select(0, acting)
+        if self.memory is not None:
+            memories = self.memory(rows.unflatten(0, lead), memory, fresh)
+            memory, inputs = memories[-1], torch.cat([inputs, memories.flatten(0, 2).index_select(0, acting)], dim=2)
+        hidden = self.from_row(inputs)
+        if self.from_common is not None:
+            hidden = hidden + self.from_common(flat[acting[:, None], self.common_columns])[:, None]
+        outputs = flat.new_zeros((len(flat), self.actions.size))
+        outputs = outputs.index_copy(0, acting, self.finish(own_rows, hidden.relu_())).unflatten(0, lead)
+        return outputs if masks is None else outputs.masked_fill(~masks, FORBIDDEN), memory
+
+    @abstractmethod
+    def finish(self, rows: Tensor, hidden: Tensor) -> Tensor:
+        """The outputs `[n, actions.size]` of n agents, from their rows before and after the first layer."""
+
+
+class FlatHead(Head):
+    """A plain network with two hidden layers, for any task. The whole view is its one row."""
+
+    def __init__(self, config: TaskConfig, width: int, memory: int) -> None:
+        super().__init__(config, np.arange(config.team.view_size)[None], width, memory)
+        self.last = _quiet(width, self.actions.size)
+
+    def finish(self, rows: Tensor, hidden: Tensor) -> Tensor:
+        return self.last(self.second(hidden[:, 0]).relu())
+
+
+class ResourceHead(Head):
+    """For grant-free devices. A resource's output comes from its own row, its subchannel's rows and the mean of all.
+
+    Args:
+        stay: The first value of a learned bonus for the resource on which the device has just been decoded.
+    """
+
+    def __init__(self, config: GrantFreeConfig, width: int, memory: int, stay: float) -> None:
+        layout = config.team.layout
+        super().__init__(config, layout.per("resource", np.arange(layout.size)), width, memory)
+        self.subchannels, queue = config.subchannels, layout.entries["queues"].columns
+        self.packets = slice(queue.start + 1, queue.stop)
+        self.from_subchannel = nn.Linear(config.levels * width, width, bias=False)
+        self.from_all = nn.Linear(width, width, bias=False)
+        self.stay, self.decoded = nn.Parameter(torch.tensor(float(stay))), PER_RESOURCE.index("decoded")
+        self.send, self.silence = _quiet(width, 1), _quiet(width, 1)
+
+    def acting(self, views: Tensor) -> Tensor:
+        """Two devices in three have no packet by default, and leaving them out saves most of the work."""
+        return views[..., self.packets].sum(dim=-1) > 0
+
+    def finish(self, rows: Tensor, hidden: Tensor) -> Tensor:
+        levels = hidden.unflatten(1, (self.subchannels, -1))  # [n, subchannels, levels, width]
+        overall = self.from_all(hidden.sum(dim=1) / self.rows)
+        around = self.from_subchannel(levels.flatten(2)) + overall[:, None]
+        hidden = (self.second(levels) + around[:, :, None]).relu_().flatten(1, 2)
+        sending = self.send(hidden)[..., 0] + self.stay * rows[..., self.decoded]
+        return torch.cat([self.silence(overall.relu()), sending], dim=1)
+
+
+class UserHead(Head):
+    """For links that name seats or score them. A seat's outputs come from its user's row and the mean of all rows."""
+
+    def __init__(self, config: MultiCellConfig, width: int, memory: int) -> None:
+        layout = config.team.layout
+        super().__init__(config, layout.per("user", np.arange(layout.size)), width, memory)
+        self.from_all = nn.Linear(width, width, bias=False)
+        per_seat = 1 if isinstance(config.controls, BoxControls) else config.places
+        self.last = _quiet(width, self.own_outputs(config, per_seat))
+        rest = self.actions.size - self.structured_outputs(per_seat)
+        self.rest = _quiet(width, rest) if rest else None  # such as the power
+
+    def own_outputs(self, config: MultiCellConfig, per_seat: int) -> int:
+        return per_seat
+
+    def structured_outputs(self, per_seat: int) -> int:
+        return per_seat * self.rows
+
+    def choose(self, users: Tensor) -> Tensor:
+        return self.last(users.relu()).transpose(1, 2).flatten(1)
+
+    def finish(self, rows: Tensor, hidden: Tensor) -> Tensor:
+        users = self.second(hidden) + self.from_all(hidden.sum(dim=1) / self.rows)[:, None]
+        outputs = self.choose(users)
+        return outputs if self.rest is None else torch.cat([outputs, self.rest(users.relu().mean(dim=1))], dim=1)
+
+
+class GroupHead(UserHead):
+    """For links that choose a pair, or a larger group. Its output comes from the sum of its members' rows, and so does
+    the power level given the group."""
+
+    members: Tensor
+
+    def __init__(self, config: MultiCellConfig, width: int, memory: int) -> None:
+        super().__init__(config, width, memory)
+        members = torch.zeros(config.pairs.table.shape[1], self.rows).scatter(1, torch.tensor(config.pairs.table[0]), 1)
+        self.register_buffer("members", members, persistent=False)
+
+    def own_outputs(self, config: MultiCellConfig, per_seat: int) -> int:
+        levels = self.actions.counts[0] // config.pairs.table.shape[1]
+        return 1 if levels == 1 else 1 + levels
+
+    def structured_outputs(self, per_seat: int) -> int:
+        return self.actions.counts[0]
+
+    def choose(self, users: Tensor) -> Tensor:
+        groups = self.last((self.members @ users.transpose(0, 1).flatten(1)).relu_().unflatten(1, (len(users), -1)))
+        if groups.shape[2] > 1:
+            groups = groups[..., :1] + groups[..., 1:].log_softmax(dim=2)
+        return groups.transpose(0, 1).flatten(1)
+
+
+def head_for(config: TaskConfig, width: int, memory: int, flat: bool = False, stay: float = 0.0) -> Head:
+    """The head that shares most on this task. A flat one is 4 times as wide, since it has only one row."""
+    if not (flat or callable(config.keywords.get("observation"))) and NO_ADDED_ACTIONS.holds(config):
+        if isinstance(config, GrantFreeConfig):
+            return ResourceHead(config, width, memory, stay)
+        if isinstance(config, MultiCellConfig) and config.agents == "link":
+            if isinstance(config.controls, FactoredControls | BoxControls):
+                return UserHead(config, width, memory)
+            if len(set(config.pairs.sizes.tolist())) == 1:  # or an index would mean another group in each cell
+                return GroupHead(config, width, memory)
+    return FlatHead(config, 4 * width, 4 * memory)
+
+
+def _quiet(inputs: int, outputs: int) -> nn.Linear:
+    """A last layer that starts near 0, so that all choices are tried."""
+    layer = nn.Linear(inputs, outputs)
+    with torch.no_grad():
+        layer.weight.mul_(0.1)
+        layer.bias.zero_()
+    return layer
