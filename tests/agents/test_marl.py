@@ -159,7 +159,7 @@ def test_returns_go_on_past_a_truncation_and_stop_at_an_end(ends):
     """Wages without end are worth 1 / (1 - 0.5) = 2. The last slot of an episode that ends is worth 1."""
     config = make_config(MULTI, **SMALL | {"episode_length": 4}, parts=[Wage(ends)])
     learner = Mappo(config, Mappo.presets["default"].replace(envs=8, steps=12))
-    learner.critic.values = lambda views: torch.full(views.shape[:-1], 2.0)
+    learner.critic.values = lambda views, recalled: torch.full(views.shape[:-1], 2.0)
     rollout = next(learner.rollouts(96))
     returns, last = learner.advantages(rollout)[1][..., 0], rollout.fresh[1:]
     assert (last.any(dim=1) != last.all(dim=1)).any() == ends

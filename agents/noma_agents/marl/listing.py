@@ -16,3 +16,5 @@ AGENTS = [
     Listed("mappo", "marl.mappo:Mappo", "Multi-agent PPO: one shared policy, and a central critic", (ANY_TASK,)),
     Listed("qmix", "marl.qmix:Qmix", "One shared Q-network, mixed into the team's value", (ANY_TASK,)),
 ]
+
+LINEUPS = {"NOMA-GrantFree-v0": ("mappo",), "NOMA-MultiCell-v0": ("mappo", "qmix")}

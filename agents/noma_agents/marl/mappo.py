@@ -22,38 +22,51 @@ class MappoSettings(TeamSettings):
     central_critic: bool = True
     """Otherwise the critic sees one agent's view, which makes this independent PPO."""
     critic_width: int = 32
+    first_team_share: float = 0.0
+    last_team_share: float = 0.0
+    """Where agents have rewards of their own, each learns from a share of the team's and the rest of its own. Its own
+    is less noisy, and the team's is what counts, so the share may rise over the budget."""
     epochs: int = 2
     clip: float = 0.2
     entropy: float = 0.01
     """The weight of the entropy bonus. It falls to 0 over the budget."""
 
 
+GRANT_FREE_SETTINGS = {
+    **{"slots": 1_536_000, "rounds": 12, "steps": 10, "batch_envs": 32, "epochs": 1, "learning_rate": 7e-3},
+    **{"width": 24, "memory": 8, "critic_width": 48, "stay": 2.5, "entropy": 0.02},
+    **{"least_discount": 0.95, "first_team_share": 0.3, "last_team_share": 1.0},
+}
+
+
 class Critic(nn.Module):
-    """Each agent's value `[..., agents]`, in the units of `scale`, from views `[..., agents, size]`.
+    """Each agent's value `[..., agents]`, in the units of `scale`, from views `[..., agents, size]` and what the agents
+    recall from earlier slots, `[..., agents, memory]`.
 
     A central critic also gets the mean of all agents' features, so its size does not grow with the team.
     """
 
-    def __init__(self, view_size: int, width: int, central: bool) -> None:
+    def __init__(self, inputs: int, width: int, central: bool) -> None:
         super().__init__()
-        self.first, self.second, self.last = nn.Linear(view_size, width), nn.Linear(width, width), nn.Linear(width, 1)
+        self.first, self.second, self.last = nn.Linear(inputs, width), nn.Linear(width, width), nn.Linear(width, 1)
         self.from_team = nn.Linear(width, width, bias=False) if central else None
         self.scale = Scale()
 
-    def forward(self, views: Tensor) -> Tensor:
-        features = self.first(views).relu()
+    def forward(self, views: Tensor, recalled: Tensor) -> Tensor:
+        features = self.first(torch.cat([views, recalled], dim=-1)).relu()
         hidden = self.second(features)
         if self.from_team is not None:
             hidden = hidden + self.from_team(features.mean(dim=-2, keepdim=True))
         return self.last(hidden.relu())[..., 0]
 
-    def values(self, views: Tensor) -> Tensor:
-        return self.scale.from_units(self(views))
+    def values(self, views: Tensor, recalled: Tensor) -> Tensor:
+        return self.scale.from_units(self(views, recalled))
 
 
 class Rollout(NamedTuple):
     views: Tensor  # [T + 1, B, agents, size]
     fresh: Tensor  # [T + 1, B], true in an episode's first slot
+    recalled: Tensor  # [T + 1, B, agents, size], the memory before each slot, as a mean over its rows
     masks: Tensor | None  # [T, B, agents, choices]
     memory: Tensor  # [B, agents, rows, size], before the first slot
     actions: Tensor  # [T, B, agents, entries + reals]
@@ -87,15 +100,15 @@ class Mappo(TeamLearner):
     def preset(cls, name: str, config: TaskConfig) -> Any:
         settings = super().preset(name, config)
         if isinstance(config, GrantFreeConfig):
-            settings = settings.replace(slots=1_280_000, rounds=10, memory=8)
+            settings = settings.replace(**GRANT_FREE_SETTINGS)
         elif not config.discount:
             settings = settings.replace(steps=2, envs=128, batch_envs=64, epochs=1)
         return sized_for(settings, config)
 
     def build(self) -> None:
         super().build()
-        settings = self.settings
-        self.critic = Critic(self.config.team.view_size, settings.critic_width, settings.central_critic).to(self.device)
+        settings, inputs = self.settings, self.config.team.view_size + self.network.memory_size
+        self.critic = Critic(inputs, settings.critic_width, settings.central_critic).to(self.device)
         self.optimiser = adam([*self.network.parameters(), *self.critic.parameters()], settings.learning_rate)
 
     def learn(self, slots: int) -> dict[str, float]:
@@ -126,6 +139,10 @@ class Mappo(TeamLearner):
 
     # 1. Play.
 
+    @property
+    def team_share(self) -> float:
+        return (1 - self.progress) * self.settings.first_team_share + self.progress * self.settings.last_team_share
+
     @torch.no_grad()
     def rollouts(self, slots: int) -> Iterator[Rollout]:
         envs, seen = self.open_envs(slots)
@@ -133,25 +150,27 @@ class Mappo(TeamLearner):
         steps = slots // envs.num_envs
         for first in range(0, steps, self.settings.steps):
             views, fresh, first_memory, played = [self.tensor(seen)], [ended], memory, []
+            recalled = [memory.mean(dim=2)]
             for _ in range(min(self.settings.steps, steps - first)):
                 masks = self.masks(seen)
                 outputs, memory = self.network(views[-1][None], masks, memory, ended[None])
                 actions = self.sample(outputs[0], torch.rand_like(outputs[0]))
                 seen, paid, terminated, truncated, info = envs.step(self.actions.for_env(actions))
-                rewards, ended = self.tensor(paid), self.tensor(terminated | truncated)
-                if self.config.discount and (cut_short := truncated & ~terminated).any():  # it would have gone on
-                    later = self.critic.values(self.tensor(info["final_obs"]))
-                    rewards = rewards + self.config.discount * later * self.tensor(cut_short)[:, None]
+                rewards, ended = self.rewards(paid, info, self.team_share), self.tensor(terminated | truncated)
+                if self.discount and (cut_short := truncated & ~terminated).any():  # it would have gone on
+                    later = self.critic.values(self.tensor(info["final_obs"]), memory.mean(dim=2))
+                    rewards = rewards + self.discount * later * self.tensor(cut_short)[:, None]
                 played.append((masks, outputs[0], actions, rewards))
                 views.append(self.tensor(seen))
                 fresh.append(ended)
+                recalled.append(memory.mean(dim=2))
             all_masks, *rest = zip(*played, strict=True)
             outputs, actions, rewards = map(torch.stack, rest)
             masks = None if masks is None else torch.cat(all_masks)
             log_probabilities, _ = self.log_probability_and_entropy(outputs, actions)
-            yield Rollout(
-                torch.stack(views), torch.stack(fresh), masks, first_memory, actions, log_probabilities, rewards
-            )
+            starts = torch.stack(fresh)
+            known = torch.stack(views), starts, torch.stack(recalled) * ~starts[..., None, None]
+            yield Rollout(*known, masks, first_memory, actions, log_probabilities, rewards)
             self.count_played(len(played) * envs.num_envs)
 
     # 2. Work out how much better than expected each action was (Schulman et al., 2016).
@@ -159,8 +178,8 @@ class Mappo(TeamLearner):
     @torch.no_grad()
     def advantages(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """The advantages and the returns, both `[T, B, agents]`."""
-        values = self.critic.values(rollout.views)
-        discounts = self.config.discount * ~rollout.fresh[1:, :, None]
+        values = self.critic.values(rollout.views, rollout.recalled)
+        discounts = self.discount * ~rollout.fresh[1:, :, None]
         advantages = rollout.rewards + discounts * values[1:] - values[:-1]
         for slot in reversed(range(len(advantages) - 1)):
             advantages[slot] += self.settings.trace_decay * discounts[slot] * advantages[slot + 1]
@@ -191,6 +210,6 @@ class Mappo(TeamLearner):
                 clipped = ratios.clamp(1 - settings.clip, 1 + settings.clip)
                 gains = torch.minimum(ratios * advantages[:, batch], clipped * advantages[:, batch])
                 gain, entropy = (weights[:, batch] * gains).mean(), (weights[:, batch] * entropies).mean()
-                value_loss = (self.critic(views) - returns[:, batch]).square().mean()
+                value_loss = (self.critic(views, rollout.recalled[:-1, batch]) - returns[:, batch]).square().mean()
                 descend(self.optimiser, value_loss - gain - settings.entropy * left * entropy, left)
         return torch.stack([entropy, value_loss]).detach()

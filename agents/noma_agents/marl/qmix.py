@@ -154,12 +154,12 @@ class Qmix(TeamLearner):
                 outputs, memory = self.network(views[-1][None], masks[-1], memory, ended[None])
                 actions = self.explore(outputs[0], torch.rand_like(outputs[0]), chance)
                 seen, paid, terminated, truncated, info = envs.step(self.actions.for_env(actions))
-                rewards, ended = self.tensor(paid.mean(axis=1)), self.tensor(terminated | truncated)
-                if self.config.discount and (cut_short := truncated & ~terminated).any():  # it would have gone on
+                rewards, ended = self.rewards(paid, info).mean(dim=1), self.tensor(terminated | truncated)
+                if self.discount and (cut_short := truncated & ~terminated).any():  # it would have gone on
                     last, going_on = self.tensor(info["final_obs"]), torch.zeros_like(ended)
                     outputs = self.target(last[None], self.masks(info["final_obs"]), memory, going_on[None])[0][0]
                     later = self.team_value(self.target_mixer, outputs, self.actions.best(outputs), last)
-                    rewards = rewards + self.config.discount * self.scale.from_units(later) * self.tensor(cut_short)
+                    rewards = rewards + self.discount * self.scale.from_units(later) * self.tensor(cut_short)
                 played.append((actions, rewards))
                 views.append(self.tensor(seen))
                 fresh.append(ended)
@@ -182,11 +182,11 @@ class Qmix(TeamLearner):
         settings, inputs = self.settings, (batch.views, batch.masks, batch.memory[0], batch.fresh)
         outputs, _ = self.network(*inputs)
         returns = batch.rewards.clone()
-        if self.config.discount:
+        if self.discount:
             with torch.no_grad():
                 best, (judged, _) = self.actions.best(outputs), self.target(*inputs)
                 values = self.scale.from_units(self.team_value(self.target_mixer, judged, best, batch.views))
-                discounts, later = self.config.discount * ~batch.fresh, values[-1]
+                discounts, later = self.discount * ~batch.fresh, values[-1]
                 for slot in reversed(range(len(returns))):
                     returns[slot] += discounts[slot + 1] * values[slot + 1].lerp(later, settings.trace_decay)
                     later = returns[slot]

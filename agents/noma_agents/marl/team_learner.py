@@ -17,6 +17,8 @@ from noma_agents.marl.heads import Head, head_for
 from noma_envs import checks
 from noma_envs.config import TaskConfig
 from noma_envs.faces.parallel_vector import NomaParallelVectorEnv
+from noma_envs.grant_free.config import GrantFreeConfig
+from noma_envs.part import Info
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,8 @@ class TeamSettings(Settings):
     """How much a grant-free device at first prefers the resource on which it was just decoded. It is then learned."""
     learning_rate: float = 5e-3
     """It falls to 0 over the budget."""
+    least_discount: float = 0.0
+    """The learner takes the task's discount, or this one if it is higher."""
     trace_decay: float = 0.8
     """The lambda of the returns."""
 
@@ -43,7 +47,8 @@ class TeamSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.number("trace_decay", self.trace_decay, 0, 1)
+        for name in ("least_discount", "trace_decay"):
+            checks.number(name, getattr(self, name), 0, 1)
 
 
 class TeamLearner(Decentralised, Learner):
@@ -58,7 +63,7 @@ class TeamLearner(Decentralised, Learner):
     def build(self) -> None:
         settings, config = self.settings, self.config
         self.network = head_for(config, settings.width, settings.memory, settings.flat, settings.stay).to(self.device)
-        self.actions = self.network.actions
+        self.actions, self.discount = self.network.actions, max(config.discount, settings.least_discount)
         self.sees = view_name(config) if "observation" in config.keywords else "global"
 
     @abstractmethod
@@ -96,9 +101,21 @@ class TeamLearner(Decentralised, Learner):
     def open_envs(self, slots: int) -> tuple[NomaParallelVectorEnv, np.ndarray]:
         """The environments for a round of `slots`, and their first views."""
         config = self.config
-        count = min(self.settings.envs, max(slots // (config.episode_length if config.discount else 1), 1))
+        count = min(self.settings.envs, max(slots // (config.episode_length if self.discount else 1), 1))
         envs = noma_envs.parallel_vec_env(config, num_envs=count)
         return envs, envs.reset(self.env_seed, training_starts(config, self.env_seed, count))[0]
+
+    def rewards(self, paid: np.ndarray, info: Info, team_share: float = 0.0) -> Tensor:
+        """What each agent learns from, `[B, agents]`. An agent with a reward of its own gets `team_share` of the team's.
+
+        Grant-free devices are paid for packets, so most of the noise in their returns is the luck of the traffic. No
+        action changes the arrivals, so taking them off removes that noise and leaves the best policy as it is.
+        """
+        own = "agent_rewards" in info
+        team = info["team_reward"][:, None] if own else paid
+        if isinstance(self.config, GrantFreeConfig) and not callable(self.config.reward):
+            paid, team = paid - info["arrived"], team - info["arrived"].sum(axis=1, keepdims=True)
+        return self.tensor((1 - team_share) * paid + team_share * team if own else team)
 
     def count_played(self, slots: int) -> None:
         """A difference reward asks the model about each agent's silence, and "over_greedy" about one other plan."""

@@ -2,6 +2,7 @@
 
 EXPERIMENTS = {
     "links": "links",
+    "marl": "marl",
     "mdrl-ul": "mdrl_ul",
     "min-rate": "min_rate",
     "s-lstm-uc": "s_lstm_uc",
