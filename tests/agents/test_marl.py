@@ -56,7 +56,7 @@ def test_links_learn_most_of_what_greedy_gains_over_chance(kind, settings):
 
 def test_devices_learn_to_beat_aloha():
     keywords = {"users": 8, "subchannels": 1, "episode_length": 40}
-    learner = trained(Mappo, GRANT_FREE, keywords, slots=24_000, envs=32, batch_envs=16)
+    learner = trained(Mappo, GRANT_FREE, keywords, slots=32_000, envs=32, batch_envs=16, last_team_share=0.3)
     assert mean_reward(learner) > 1.25 * mean_reward(load("aloha", learner.config))
 
 
@@ -164,6 +164,15 @@ def test_returns_go_on_past_a_truncation_and_stop_at_an_end(ends):
     returns, last = learner.advantages(rollout)[1][..., 0], rollout.fresh[1:]
     assert (last.any(dim=1) != last.all(dim=1)).any() == ends
     torch.testing.assert_close(returns[last], torch.full_like(returns[last], 1 if ends else 2))
+
+
+def test_qmix_learns_the_worth_of_wages_without_end():
+    keywords = SMALL | {"episode_length": 2, "parts": [Wage(False)]}
+    learner = trained(Qmix, MULTI, keywords, slots=600, envs=4, steps=2, updates=3, width=4, vdn=True)
+    views = learner.tensor(learner.open_envs(8)[1])[None]
+    outputs, _ = learner.network(views, None, learner.network.blank_memory(views[0]), torch.ones(1, 4, dtype=bool))
+    values = learner.scale.from_units(learner.team_value(learner.mixer, outputs, learner.actions.best(outputs), views))
+    assert values.mean().item() == pytest.approx(2, abs=0.1)
 
 
 @pytest.mark.parametrize("name", ["mappo", "qmix"])

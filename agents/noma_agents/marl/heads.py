@@ -1,7 +1,7 @@
 """Networks from one agent's view to its outputs, which are logits for `mappo` and values for `qmix`.
 
-A head cuts a view into rows, one for each resource or user, and passes every row through the same small network. What it
-learns about one row then holds for all. Each row may have a memory of its own. No agent's outputs depend on another's.
+A head cuts a view into rows, one for each resource or user, and passes every row through the same small network. What
+it learns about one row then holds for all. Each row may have its own memory. No agent's outputs depend on another's.
 """
 
 from abc import ABC, abstractmethod
@@ -45,9 +45,11 @@ class Memory(nn.Module):
 
 
 class Head(nn.Module, ABC):
-    """Args:
-    columns: `[rows, features]`, the columns of a view that make up each row. The rest are shown to every row.
-    memory: The size of a row's memory, or 0 for none.
+    """The rows, their memory and the first layer. A subclass makes the outputs from them.
+
+    Args:
+        columns: `[rows, features]`, the columns of a view that make up each row. The rest are shown to every row.
+        memory: The size of a row's memory, or 0 for none.
     """
 
     row_columns: Tensor
@@ -149,18 +151,17 @@ class UserHead(Head):
         layout = config.team.layout
         super().__init__(config, layout.per("user", np.arange(layout.size)), width, memory)
         self.from_all = nn.Linear(width, width, bias=False)
-        per_seat = 1 if isinstance(config.controls, BoxControls) else config.places
-        self.last = _quiet(width, self.own_outputs(config, per_seat))
-        rest = self.actions.size - self.structured_outputs(per_seat)
+        last, chosen = self.output_counts(config)
+        self.last, rest = _quiet(width, last), self.actions.size - chosen
         self.rest = _quiet(width, rest) if rest else None  # such as the power
 
-    def own_outputs(self, config: MultiCellConfig, per_seat: int) -> int:
-        return per_seat
-
-    def structured_outputs(self, per_seat: int) -> int:
-        return per_seat * self.rows
+    def output_counts(self, config: MultiCellConfig) -> tuple[int, int]:
+        """How many outputs the last layer has, and how many `choose` returns."""
+        per_seat = 1 if isinstance(config.controls, BoxControls) else config.places
+        return per_seat, per_seat * self.rows
 
     def choose(self, users: Tensor) -> Tensor:
+        """The outputs that say who is served, from the users' features `[n, rows, width]`."""
         return self.last(users.relu()).transpose(1, 2).flatten(1)
 
     def finish(self, rows: Tensor, hidden: Tensor) -> Tensor:
@@ -180,15 +181,13 @@ class GroupHead(UserHead):
         members = torch.zeros(config.pairs.table.shape[1], self.rows).scatter(1, torch.tensor(config.pairs.table[0]), 1)
         self.register_buffer("members", members, persistent=False)
 
-    def own_outputs(self, config: MultiCellConfig, per_seat: int) -> int:
+    def output_counts(self, config: MultiCellConfig) -> tuple[int, int]:
         levels = self.actions.counts[0] // config.pairs.table.shape[1]
-        return 1 if levels == 1 else 1 + levels
-
-    def structured_outputs(self, per_seat: int) -> int:
-        return self.actions.counts[0]
+        return 1 if levels == 1 else 1 + levels, self.actions.counts[0]
 
     def choose(self, users: Tensor) -> Tensor:
-        groups = self.last((self.members @ users.transpose(0, 1).flatten(1)).relu_().unflatten(1, (len(users), -1)))
+        sums = (self.members @ users.transpose(0, 1).flatten(1)).unflatten(1, (len(users), -1))  # [groups, n, width]
+        groups = self.last(sums.relu())
         if groups.shape[2] > 1:
             groups = groups[..., :1] + groups[..., 1:].log_softmax(dim=2)
         return groups.transpose(0, 1).flatten(1)

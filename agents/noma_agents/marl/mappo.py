@@ -32,13 +32,6 @@ class MappoSettings(TeamSettings):
     """The weight of the entropy bonus. It falls to 0 over the budget."""
 
 
-GRANT_FREE_SETTINGS = {
-    **{"slots": 1_536_000, "rounds": 12, "steps": 10, "batch_envs": 32, "epochs": 1, "learning_rate": 7e-3},
-    **{"width": 24, "memory": 8, "critic_width": 48, "stay": 2.5, "entropy": 0.02},
-    **{"least_discount": 0.95, "first_team_share": 0.3, "last_team_share": 1.0},
-}
-
-
 class Critic(nn.Module):
     """Each agent's value `[..., agents]`, in the units of `scale`, from views `[..., agents, size]` and what the agents
     recall from earlier slots, `[..., agents, memory]`.
@@ -100,7 +93,9 @@ class Mappo(TeamLearner):
     def preset(cls, name: str, config: TaskConfig) -> Any:
         settings = super().preset(name, config)
         if isinstance(config, GrantFreeConfig):
-            settings = settings.replace(**GRANT_FREE_SETTINGS)
+            settings = settings.replace(slots=1_536_000, rounds=12, steps=10, batch_envs=32, epochs=1, entropy=0.02)
+            settings = settings.replace(width=24, memory=8, stay=2.5, critic_width=48, learning_rate=7e-3)
+            settings = settings.replace(least_discount=0.95, first_team_share=0.3, last_team_share=1.0)
         elif not config.discount:
             settings = settings.replace(steps=2, envs=128, batch_envs=64, epochs=1)
         return sized_for(settings, config)
@@ -200,7 +195,9 @@ class Mappo(TeamLearner):
 
         for _ in range(settings.epochs):
             for first in range(0, len(rollout.memory), settings.batch_envs):
-                batch = slice(first, first + settings.batch_envs)  # the environments are independent: no need to shuffle
+                batch = slice(
+                    first, first + settings.batch_envs
+                )  # the environments are independent: no need to shuffle
                 views = rollout.views[:-1, batch].contiguous()
                 masks = None if rollout.masks is None else rollout.masks[:, batch]
                 outputs, _ = self.network(views, masks, rollout.memory[batch], rollout.fresh[:-1, batch])

@@ -1,7 +1,7 @@
 """QMIX (Rashid et al., 2018) and VDN (Sunehag et al., 2018): each agent takes the action of its own highest value.
 
-In training a mixer joins these values into the team's, and rises with each of them, so that the agents' best actions are
-the team's best. The targets are Peng's lambda-returns, as Hu et al. (2021) advise, with double Q-learning.
+In training a mixer joins these values into the team's, and rises with each of them, so that the agents' best actions
+are the team's best. The targets are Peng's lambda-returns, with double Q-learning.
 
 To change it, copy this file and run `noma train your_file:Qmix`. T counts a rollout's slots, and B its environments.
 """
@@ -91,7 +91,8 @@ class Qmix(TeamLearner):
 
     @classmethod
     def interface(cls, config: TaskConfig) -> dict[str, Any]:
-        own = {} if DISCRETE_ACTIONS.holds(config) else {"action_format": "discrete"}
+        as_it_is = DISCRETE_ACTIONS.holds(config) or "action_format" not in config.keywords
+        own = {} if as_it_is else {"action_format": "discrete"}
         return own | ({"observation": "local"} if MULTI_CELL.holds(config) and config.observation == "global" else {})
 
     @classmethod
@@ -100,7 +101,7 @@ class Qmix(TeamLearner):
         if isinstance(config, GrantFreeConfig):
             settings = settings.replace(rounds=10, memory=8, width=16)
         elif not config.discount:
-            settings = settings.replace(slots=64_000, steps=2, envs=128, batch_envs=64, updates=2)
+            settings = settings.replace(steps=2, envs=128, batch_envs=64, updates=2)
         return sized_for(settings, config)
 
     @classmethod

@@ -106,7 +106,7 @@ class TeamLearner(Decentralised, Learner):
         return envs, envs.reset(self.env_seed, training_starts(config, self.env_seed, count))[0]
 
     def rewards(self, paid: np.ndarray, info: Info, team_share: float = 0.0) -> Tensor:
-        """What each agent learns from, `[B, agents]`. An agent with a reward of its own gets `team_share` of the team's.
+        """What each agent learns from, `[B, agents]`. One with a reward of its own gets `team_share` of the team's.
 
         Grant-free devices are paid for packets, so most of the noise in their returns is the luck of the traffic. No
         action changes the arrivals, so taking them off removes that noise and leaves the best policy as it is.
