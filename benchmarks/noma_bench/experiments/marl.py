@@ -22,7 +22,7 @@ ABLATIONS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # the task's ke
     "independent critic": ({}, {"central_critic": False}),
     "team reward": ({"reward": "team"}, {}),
     "no first preference (stay=0)": ({}, {"stay": 0.0}),
-    "flat network": ({}, {"flat": True}),
+    "flat network, which has no stay either": ({}, {"flat": True}),
 }
 
 
