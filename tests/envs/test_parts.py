@@ -119,6 +119,7 @@ def test_drones_stay_where_they_flew_and_meet_the_same_draws(example):
 @pytest.mark.parametrize("power", ["agent", "dinkelbach", "equal"])
 def test_a_battery_never_spends_more_than_its_charge(power, example):
     env = gym.make(example("Battery-v0"), power=power, capacity_j=2e-5)
+    env.action_space.seed(0)
     observation, layout, bound = env.reset(seed=0)[0], env.unwrapped.config.layout, 0
     for _ in range(50):
         charge_w = layout.read("charge", observation) * 2e-5 / 1e-3
@@ -132,10 +133,15 @@ def test_a_battery_never_spends_more_than_its_charge(power, example):
 def test_a_part_that_changes_nothing_leaves_the_episode(task):
     idle = part(before=lambda self, state, slot: slot.rng.uniform(3).sort(), discount=0.0)
     plain, twisted = gym.make(task), gym.make(task, parts=[idle])
-    plain.reset(seed=1), twisted.reset(seed=1)
+    plain.reset(seed=1), twisted.reset(seed=1), plain.action_space.seed(0)
     for _ in range(5):
         action = plain.action_space.sample()
-        assert data_equivalence(plain.step(action), twisted.step(action), exact=task != FLAT)
+        ours, theirs = list(plain.step(action)), list(twisted.step(action))
+        if task == FLAT:  # with a part, every subcarrier is worked out on its own, which rounds otherwise
+            assert ours.pop(1) == pytest.approx(theirs.pop(1), rel=1e-9)
+            for key in ("user_rates_bps", "sum_rate_bps"):
+                np.testing.assert_allclose(ours[-1].pop(key), theirs[-1].pop(key), rtol=1e-6)
+        assert data_equivalence(ours, theirs, exact=True)
 
 
 @pytest.mark.parametrize("keywords", FORMATS, ids=str)
